@@ -1,0 +1,74 @@
+package(default_visibility = ["//visibility:private"])
+
+USERS = [
+    "//cli:__subpackages__",
+    "//client:__subpackages__",
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+]
+
+cc_library(
+    name = "pem",
+    srcs = ["pem.cc"],
+    hdrs = ["pem.h"],
+    deps = [
+        "@conda//:absl",
+        "@conda//:openssl",
+    ],
+)
+
+cc_library(
+    name = "tcp",
+    srcs = ["tcp.cc"],
+    hdrs = ["tcp.h"],
+    linkopts = ["-labsl_status_builder"],
+    deps = [
+        "//common:file_descriptor",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "identity",
+    srcs = ["identity.cc"],
+    hdrs = ["identity.h"],
+    linkopts = ["-labsl_status_builder"],
+    visibility = USERS,
+    deps = [
+        ":pem",
+        "//common:file_descriptor",
+        "@conda//:absl",
+        "@conda//:openssl",
+    ],
+)
+
+cc_library(
+    name = "authority",
+    srcs = [
+        "authority.cc",
+        "authority_files.cc",
+    ],
+    hdrs = ["authority.h"],
+    visibility = USERS,
+    deps = [
+        ":identity",
+        ":pem",
+        "//common:file_descriptor",
+        "@conda//:absl",
+        "@conda//:openssl",
+    ],
+)
+
+cc_library(
+    name = "diagnose",
+    srcs = ["diagnose.cc"],
+    hdrs = ["diagnose.h"],
+    visibility = USERS,
+    deps = [
+        ":identity",
+        ":pem",
+        ":tcp",
+        "@conda//:absl",
+        "@conda//:openssl",
+    ],
+)

@@ -1,0 +1,29 @@
+// The certificates with which one side proves who it is and checks the other.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace opjudge {
+
+enum class TlsRole : std::uint8_t { kServer, kClient };
+
+// "server" or "client", which is also the stem of the role's files.
+std::string_view RoleName(TlsRole role);
+
+// All in PEM.
+struct TlsIdentity {
+  std::string authority;
+  std::string certificate;
+  std::string key;
+};
+
+// Reads ca.crt and the role's .crt and .key. An error is one line with the cause and the cure: a
+// missing or damaged file, a key of another certificate, or dates that do not hold.
+absl::StatusOr<TlsIdentity> LoadTlsIdentity(const std::filesystem::path& folder, TlsRole role);
+
+}  // namespace opjudge

@@ -1,0 +1,106 @@
+#include "common/tls/tcp.h"
+
+#include <netdb.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <future>
+#include <memory>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+
+namespace opjudge {
+namespace {
+
+using Addresses = std::shared_ptr<const addrinfo>;
+
+absl::StatusOr<Addresses> Resolve(const Endpoint& endpoint, absl::Time deadline) {
+  const auto unknown = [host = endpoint.host](std::string_view why) {
+    return absl::UnavailableError(absl::StrCat("cannot find the host ", host, " (", why,
+                                               "); check its name, or use its IP address"));
+  };
+  // getaddrinfo has no deadline, so it runs on a thread that we can leave behind.
+  std::packaged_task<absl::StatusOr<Addresses>()> lookup([=]() -> absl::StatusOr<Addresses> {
+    const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+    addrinfo* found = nullptr;
+    const int error = getaddrinfo(endpoint.host.c_str(), endpoint.port.c_str(), &hints, &found);
+    if (error != 0) return unknown(gai_strerror(error));
+    return Addresses(found, freeaddrinfo);
+  });
+  auto result = lookup.get_future();
+  std::thread(std::move(lookup)).detach();
+  if (result.wait_until(absl::ToChronoTime(deadline)) != std::future_status::ready) {
+    return unknown("the name server does not answer");
+  }
+  return result.get();
+}
+
+// Returns an errno value, or 0.
+int Connect(int socket, const addrinfo& address, absl::Time deadline) {
+  if (connect(socket, address.ai_addr, address.ai_addrlen) == 0) return 0;
+  if (errno != EINPROGRESS) return errno;
+  if (!WaitForSocket(socket, POLLOUT, deadline)) return ETIMEDOUT;
+  int error = 0;
+  socklen_t size = sizeof error;
+  return getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
+}
+
+}  // namespace
+
+absl::StatusOr<Endpoint> ParseEndpoint(const std::string& address) {
+  const size_t colon = address.rfind(':');
+  std::string host = address.substr(0, colon);
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  if (bracketed) host = host.substr(1, host.size() - 2);
+  int port = 0;
+  if (colon == std::string::npos || !absl::SimpleAtoi(address.substr(colon + 1), &port) ||
+      port < 1 || port > 65535 || host.empty() ||
+      host.find_first_of(bracketed ? "/ []" : "/ []:") != std::string::npos) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("'", address, "' is not a server address; write it as HOST:PORT"));
+  }
+  return Endpoint{address, std::move(host), absl::StrCat(port)};
+}
+
+absl::StatusOr<FileDescriptor> ConnectTcp(const Endpoint& endpoint, absl::Time deadline) {
+  ABSL_ASSIGN_OR_RETURN(const Addresses addresses, Resolve(endpoint, deadline));
+  int error = 0;
+  for (const addrinfo* next = addresses.get(); next != nullptr; next = next->ai_next) {
+    FileDescriptor tcp(socket(next->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    // An address that does not answer must leave time for the next.
+    const absl::Time limit =
+        next->ai_next == nullptr ? deadline : absl::Now() + (deadline - absl::Now()) / 2;
+    const int result = tcp.valid() ? Connect(tcp.get(), *next, limit) : errno;
+    if (result == 0) return tcp;
+    // A refusal says more than that one of IPv4 and IPv6 is off.
+    if (error != ECONNREFUSED) error = result;
+  }
+  if (error == ECONNREFUSED) {
+    return absl::UnavailableError(
+        absl::StrCat(endpoint.address,
+                     " refused the connection; start `opjudge serve` there, or check the port"));
+  }
+  return absl::Status(
+      error == ETIMEDOUT ? absl::StatusCode::kDeadlineExceeded : absl::StatusCode::kUnavailable,
+      absl::StrCat("cannot reach ", endpoint.address, ": ", std::generic_category().message(error),
+                   "; check the address and the firewalls on the way"));
+}
+
+bool WaitForSocket(int socket, int events, absl::Time deadline) {
+  pollfd request{.fd = socket, .events = static_cast<int16_t>(events)};
+  for (absl::Time now = absl::Now(); now < deadline; now = absl::Now()) {
+    const timespec left = absl::ToTimespec(std::min(deadline - now, absl::Hours(1)));
+    if (ppoll(&request, 1, &left, nullptr) > 0) return true;
+  }
+  return false;
+}
+
+}  // namespace opjudge

@@ -1,0 +1,27 @@
+// Just enough TCP to diagnose a connection. Nothing here waits past its deadline.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "common/file_descriptor.h"
+
+namespace opjudge {
+
+struct Endpoint {
+  std::string address;  // as the user wrote it
+  std::string host;     // without the brackets of an IPv6 address
+  std::string port;
+};
+
+absl::StatusOr<Endpoint> ParseEndpoint(const std::string& address);
+
+// Tries each address of the host. The socket does not block.
+absl::StatusOr<FileDescriptor> ConnectTcp(const Endpoint& endpoint, absl::Time deadline);
+
+// Waits for poll(2)'s `events`, or for an error. False if the deadline comes first.
+bool WaitForSocket(int socket, int events, absl::Time deadline);
+
+}  // namespace opjudge
