@@ -1,0 +1,48 @@
+package(default_visibility = [
+    "//cli:__subpackages__",
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "cause",
+    hdrs = ["cause.h"],
+    deps = ["//proto:messages"],
+)
+
+cc_library(
+    name = "sink",
+    hdrs = ["sink.h"],
+    deps = [
+        "//proto:messages",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "sqlite",
+    srcs = ["sqlite.cc"],
+    hdrs = ["sqlite.h"],
+    linkopts = ["-labsl_status_builder"],
+    visibility = ["//visibility:private"],
+    deps = [
+        "@conda//:absl",
+        "@conda//:sqlite",
+    ],
+)
+
+cc_library(
+    name = "sqlite_sink",
+    srcs = [
+        "sqlite_schema.cc",
+        "sqlite_schema.h",
+        "sqlite_sink.cc",
+    ],
+    hdrs = ["sqlite_sink.h"],
+    deps = [
+        ":cause",
+        ":sink",
+        ":sqlite",
+        "@conda//:absl",
+    ],
+)

@@ -1,0 +1,16 @@
+// The tables of an opjudge database, and the checks that a file is one.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/sink/sqlite.h"
+#include "server/sink/sqlite_sink.h"
+
+namespace opjudge {
+
+// Does for a bare connection what OpenSqliteSink promises. A file of another program, or of a newer
+// opjudge, is refused and left untouched.
+absl::StatusOr<sqlite::Connection> OpenVerdictDatabase(const std::string& path, SinkAccess access);
+
+}  // namespace opjudge
