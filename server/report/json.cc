@@ -1,0 +1,62 @@
+#include "server/report/json.h"
+
+#include <algorithm>
+
+#include "rapidjson/stringbuffer.h"
+#include "rapidjson/writer.h"
+#include "server/report/json_writer.h"
+#include "server/report/names.h"
+
+namespace opjudge {
+namespace {
+
+using Writer = JsonWriter<rapidjson::Writer<rapidjson::StringBuffer>>;
+
+// Enough for most lines, and small enough for malloc's fast path.
+constexpr size_t kLineBytes = 1024;
+
+void WriteOutput(const v1::Output& output, Writer& json) {
+  json.StartObject();
+  json.Field("dtype", EnumName(output.dtype()));
+  json.Key("shape");
+  json.StartArray();
+  for (const int64_t size : output.shape()) json.Int64(size);
+  json.EndArray();
+  json.Key("metrics");
+  json.StartObject();
+  for (int i = 0; i < std::min(output.metrics_size(), output.values_size()); ++i) {
+    // The metrics of a newer server have no name here, and would all share one key.
+    if (!v1::Metric_IsValid(output.metrics(i))) continue;
+    json.Text(EnumName(output.metrics(i)));
+    json.Number(output.values(i));
+  }
+  json.EndObject();
+  json.EndObject();
+}
+
+}  // namespace
+
+void AppendJsonLine(std::string_view client, const v1::Verdict& verdict, std::string& out) {
+  rapidjson::StringBuffer line(nullptr, kLineBytes);
+  Writer json(line);
+  const v1::Origin& origin = verdict.origin();
+  json.StartObject();
+  json.Field("id", CallId(client, origin.sequence()));
+  json.Field("rank", origin.rank());
+  json.Field("step", origin.step());
+  json.Field("op", origin.op());
+  json.Field("phase", EnumName(origin.phase()));
+  json.Field("module", origin.module());
+  json.Field("source", origin.source());
+  json.Field("status", EnumName(verdict.status()));
+  json.Field("cause", EnumName(verdict.cause()));
+  json.Field("reason", verdict.reason());
+  json.Key("outputs");
+  json.StartArray();
+  for (const v1::Output& output : verdict.outputs()) WriteOutput(output, json);
+  json.EndArray();
+  json.EndObject();
+  out.append(line.GetString(), line.GetSize()).push_back('\n');
+}
+
+}  // namespace opjudge

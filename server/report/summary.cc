@@ -1,0 +1,174 @@
+#include "server/report/summary.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "absl/strings/str_cat.h"
+#include "server/report/names.h"
+#include "server/report/text.h"
+#include "server/sink/cause.h"
+
+namespace opjudge {
+namespace {
+
+constexpr size_t kMaxGroups = 2048;
+constexpr size_t kMaxDetails = 32768;  // places, ranks and skipped operators, of all groups
+constexpr size_t kMaxNameBytes = 400;
+constexpr size_t kMaxReasonBytes = 600;
+
+CallPosition PositionOf(const v1::Origin& origin) {
+  return {origin.step(), origin.sequence(), origin.rank()};
+}
+
+void KeepEarlier(FirstCall& first, std::string_view client, const v1::Verdict& verdict) {
+  const v1::Origin& origin = verdict.origin();
+  const CallPosition position = PositionOf(origin);
+  if (position > first.position) return;
+  std::string id = CallId(Shorten(client, kMaxNameBytes), origin.sequence());
+  if (position == first.position && !first.id.empty() && id >= first.id) return;
+  first = {position, std::move(id), Shorten(origin.op(), kMaxNameBytes),
+           Shorten(verdict.reason(), kMaxReasonBytes)};
+}
+
+// The group of `key`, or null if it is new and there is no room.
+template <typename Map>
+Map::mapped_type* FindGroup(Map& groups, typename Map::key_type key) {
+  if (groups.size() >= kMaxGroups && !groups.contains(key)) return nullptr;
+  return &groups[std::move(key)];
+}
+
+template <typename Map>
+auto SortedGroups(const Map& groups, auto sort_key) {
+  std::vector<const typename Map::mapped_type*> sorted;
+  sorted.reserve(groups.size());
+  for (const auto& [key, group] : groups) sorted.push_back(&group);
+  std::ranges::stable_sort(sorted, {}, sort_key);
+  return sorted;
+}
+
+}  // namespace
+
+std::vector<const Place*> FailureGroup::SortedPlaces() const {
+  std::vector<const Place*> sorted;
+  sorted.reserve(places.size());
+  for (const auto& [place, position] : places) sorted.push_back(&place);
+  std::ranges::stable_sort(sorted, {}, [&](const Place* place) { return places.at(*place); });
+  return sorted;
+}
+
+std::vector<std::pair<std::string_view, uint64_t>> SkipGroup::SortedOperators() const {
+  std::vector<std::pair<std::string_view, uint64_t>> sorted(operators.begin(), operators.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
+  return sorted;
+}
+
+void Summary::AddVerdict(std::string_view client, const v1::Verdict& verdict) {
+  if (verdict.status() == v1::STATUS_PASS) {
+    ++passed_;
+  } else if (verdict.status() == v1::STATUS_FAIL) {
+    AddFailure(client, verdict);
+  } else {
+    // A status that this version does not know must not count as a pass.
+    AddSkip(client, verdict);
+  }
+}
+
+void Summary::AddClient(const v1::Account* account) {
+  if (account == nullptr) {
+    ++unclosed_clients_;
+  } else {
+    captured_ += account->captured();
+  }
+}
+
+uint64_t Summary::undelivered() const {
+  return captured_ - std::min(captured_, passed_ + failed_ + skipped_);
+}
+
+std::vector<std::string> Summary::Gaps() const {
+  const auto count = [](uint64_t number, std::string_view one, std::string_view many) {
+    return absl::StrCat(FormatCount(number), " ", number == 1 ? one : many);
+  };
+  std::vector<std::string> gaps;
+  if (undelivered() > 0) {
+    gaps.push_back(absl::StrCat(unclosed_clients_ > 0 ? "at least " : "",
+                                count(undelivered(), "call was", "calls were"),
+                                " captured but undelivered"));
+  }
+  if (unclosed_clients_ > 0) {
+    gaps.push_back(absl::StrCat(count(unclosed_clients_, "process has", "processes have"),
+                                " not finished, so calls may be missing"));
+  }
+  if (interrupted_ > 0) {
+    gaps.push_back(absl::StrCat(count(interrupted_, "call was", "calls were"),
+                                " skipped because of a crash, a time-out or a resource limit"));
+  }
+  if (passed_ + failed_ == 0) gaps.emplace_back("no call was judged");
+  return gaps;
+}
+
+std::vector<const FailureGroup*> Summary::Failures() const {
+  return SortedGroups(failures_, [](const FailureGroup* group) { return group->first.position; });
+}
+
+std::vector<const SkipGroup*> Summary::Skips() const {
+  return SortedGroups(skips_, [](const SkipGroup* group) {
+    return std::pair(!LeavesCheckIncomplete(group->cause), -static_cast<int64_t>(group->count));
+  });
+}
+
+void Summary::AddFailure(std::string_view client, const v1::Verdict& verdict) {
+  ++failed_;
+  const v1::Origin& origin = verdict.origin();
+  const v1::Dtype dtype =
+      verdict.outputs().empty() ? v1::DTYPE_UNSPECIFIED : verdict.outputs(0).dtype();
+  FailureGroup* group =
+      FindGroup(failures_, {Shorten(origin.op(), kMaxNameBytes), dtype, verdict.cause()});
+  if (group == nullptr) return;
+  const bool is_new = group->count++ == 0;
+  group->dtype = dtype;
+  group->cause = verdict.cause();
+  group->last_step = std::max(group->last_step, origin.step());
+  KeepEarlier(group->first, client, verdict);
+
+  Place place{Shorten(origin.module(), kMaxNameBytes), Shorten(origin.source(), kMaxNameBytes),
+              origin.phase()};
+  if (const auto known = group->places.find(place); known != group->places.end()) {
+    known->second = std::min(known->second, PositionOf(origin));
+  } else if (is_new || ReserveDetail()) {
+    group->places.emplace(std::move(place), PositionOf(origin));
+  } else {
+    group->more_places = true;
+  }
+
+  if (is_new || group->ranks.contains(origin.rank()) || ReserveDetail()) {
+    group->ranks.insert(origin.rank());
+  } else {
+    group->more_ranks = true;
+  }
+}
+
+void Summary::AddSkip(std::string_view client, const v1::Verdict& verdict) {
+  ++skipped_;
+  if (LeavesCheckIncomplete(verdict.cause())) ++interrupted_;
+  SkipGroup* group = FindGroup(skips_, verdict.cause());
+  if (group == nullptr) return;
+  const bool is_new = group->count++ == 0;
+  group->cause = verdict.cause();
+  KeepEarlier(group->first, client, verdict);
+
+  std::string op = Shorten(verdict.origin().op(), kMaxNameBytes);
+  if (is_new || group->operators.contains(op) || ReserveDetail()) {
+    ++group->operators[std::move(op)];
+  } else {
+    group->more_operators = true;
+  }
+}
+
+bool Summary::ReserveDetail() {
+  if (details_ == kMaxDetails) return false;
+  ++details_;
+  return true;
+}
+
+}  // namespace opjudge

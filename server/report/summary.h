@@ -1,0 +1,119 @@
+// What a run comes to. `opjudge run` builds it from the stream, and `opjudge report` from the sink.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "proto/opjudge/v1/account.pb.h"
+#include "proto/opjudge/v1/verdict.pb.h"
+
+namespace opjudge {
+
+// Orders calls by when the job made them, whatever the order in which their verdicts come.
+struct CallPosition {
+  uint64_t step = std::numeric_limits<uint64_t>::max();
+  uint64_t sequence = std::numeric_limits<uint64_t>::max();
+  uint32_t rank = std::numeric_limits<uint32_t>::max();
+
+  auto operator<=>(const CallPosition&) const = default;
+};
+
+// The earliest call of a group.
+struct FirstCall {
+  CallPosition position;
+  std::string id;
+  std::string op;
+  std::string reason;
+};
+
+struct Place {
+  std::string module;
+  std::string source;
+  v1::Phase phase = v1::PHASE_UNSPECIFIED;
+
+  auto operator<=>(const Place&) const = default;
+};
+
+// The failures of one operator, with one dtype and one cause.
+struct FailureGroup {
+  // Earliest first.
+  std::vector<const Place*> SortedPlaces() const;
+
+  v1::Dtype dtype = v1::DTYPE_UNSPECIFIED;  // of the first output
+  v1::Cause cause = v1::CAUSE_UNSPECIFIED;
+  uint64_t count = 0;
+  FirstCall first;
+  uint64_t last_step = 0;
+  std::map<Place, CallPosition> places;
+  std::set<uint32_t> ranks;
+  // Whether there were more than the summary has room for.
+  bool more_places = false;
+  bool more_ranks = false;
+};
+
+// The skips with one cause.
+struct SkipGroup {
+  // With their counts, most frequent first.
+  std::vector<std::pair<std::string_view, uint64_t>> SortedOperators() const;
+
+  v1::Cause cause = v1::CAUSE_UNSPECIFIED;
+  uint64_t count = 0;
+  FirstCall first;
+  std::map<std::string, uint64_t, std::less<>> operators;
+  bool more_operators = false;
+};
+
+// Its memory grows with the kinds of failure and skip, not with the calls, and only up to a bound;
+// past that it still counts. Not thread-safe.
+class Summary {
+ public:
+  void AddVerdict(std::string_view client, const v1::Verdict& verdict);
+  // Once for each client, after its verdicts. Null if the client has not closed.
+  void AddClient(const v1::Account* account);
+
+  uint64_t passed() const { return passed_; }
+  uint64_t failed() const { return failed_; }
+  uint64_t skipped() const { return skipped_; }
+  // Captured calls without a verdict. A lower bound while a client has not closed.
+  uint64_t undelivered() const;
+
+  // False if calls are undelivered, none was judged, or a crash, a time-out or a resource limit
+  // caused a skip.
+  bool complete() const { return Gaps().empty(); }
+  // One phrase for each thing that makes the check incomplete.
+  std::vector<std::string> Gaps() const;
+
+  // Earliest first.
+  std::vector<const FailureGroup*> Failures() const;
+  // Those that leave the check incomplete first, then the largest.
+  std::vector<const SkipGroup*> Skips() const;
+
+ private:
+  void AddFailure(std::string_view client, const v1::Verdict& verdict);
+  void AddSkip(std::string_view client, const v1::Verdict& verdict);
+  // Takes one entry from the budget that all groups share.
+  bool ReserveDetail();
+
+  uint64_t passed_ = 0;
+  uint64_t failed_ = 0;
+  uint64_t skipped_ = 0;
+  uint64_t interrupted_ = 0;
+  uint64_t captured_ = 0;
+  uint64_t unclosed_clients_ = 0;
+  size_t details_ = 0;
+  std::map<std::tuple<std::string, v1::Dtype, v1::Cause>, FailureGroup> failures_;
+  std::map<v1::Cause, SkipGroup> skips_;
+};
+
+// The failures first, grouped, then what was skipped and why, then the totals.
+std::string RenderText(const Summary& summary, std::string_view run, bool colour);
+
+}  // namespace opjudge

@@ -1,0 +1,185 @@
+// RenderText of summary.h.
+#include <algorithm>
+#include <span>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "server/report/names.h"
+#include "server/report/summary.h"
+#include "server/report/text.h"
+
+namespace opjudge {
+namespace {
+
+constexpr size_t kShownGroups = 12;
+constexpr size_t kShownPlaces = 4;
+constexpr size_t kShownOperators = 6;
+constexpr size_t kShownRankRanges = 8;
+
+constexpr std::string_view kIndent = "      ";
+
+// Parameters of the terminal's "select graphic rendition".
+constexpr std::string_view kBold = "1";
+constexpr std::string_view kDim = "2";
+constexpr std::string_view kRed = "1;31";
+constexpr std::string_view kGreen = "1;32";
+constexpr std::string_view kYellow = "1;33";
+
+template <typename T>
+std::span<const T> Head(const std::vector<T>& items, size_t count) {
+  return {items.data(), std::min(items.size(), count)};
+}
+
+std::string Counted(uint64_t count, std::string_view noun) {
+  return absl::StrCat(FormatCount(count), " ", noun, count == 1 ? "" : "s");
+}
+
+// `uncounted` says that there are others beyond `hidden`.
+std::string AndMore(size_t hidden, bool uncounted) {
+  if (!uncounted) return absl::StrCat("and ", FormatCount(hidden), " more");
+  return absl::StrCat("and at least ", FormatCount(hidden + 1), " more");
+}
+
+std::string CauseWords(v1::Cause cause) {
+  if (cause == v1::CAUSE_UNSPECIFIED) return "no cause given";
+  return absl::StrReplaceAll(EnumName(cause), {{"_", " "}});
+}
+
+std::string Range(uint64_t first, uint64_t last) {
+  return first == last ? absl::StrCat(first) : absl::StrCat(first, "-", last);
+}
+
+std::string Steps(const FailureGroup& group) {
+  const uint64_t first = group.first.position.step;
+  return absl::StrCat(first == group.last_step ? "step " : "steps ", Range(first, group.last_step));
+}
+
+std::string Ranks(const FailureGroup& group) {
+  std::vector<std::string> ranges;
+  auto next = group.ranks.begin();
+  while (next != group.ranks.end() && ranges.size() < kShownRankRanges) {
+    const uint64_t first = *next;
+    uint64_t last = first;
+    while (++next != group.ranks.end() && *next == last + 1) ++last;
+    ranges.push_back(Range(first, last));
+  }
+  const size_t hidden = std::distance(next, group.ranks.end());
+  return absl::StrCat(
+      group.ranks.size() == 1 ? "rank " : "ranks ", absl::StrJoin(ranges, ","),
+      hidden > 0 || group.more_ranks ? " " + AndMore(hidden, group.more_ranks) : "");
+}
+
+class Page {
+ public:
+  explicit Page(bool colour) : colour_(colour) {}
+
+  void AddFailures(const Summary& summary) {
+    const std::vector<const FailureGroup*> groups = summary.Failures();
+    uint64_t hidden = summary.failed();
+    for (const FailureGroup* group : Head(groups, kShownGroups)) {
+      AddFailure(*group);
+      hidden -= group->count;
+    }
+    AddRemainder(Paint(kRed, "FAIL"), hidden);
+  }
+
+  void AddSkips(const Summary& summary) {
+    const std::vector<const SkipGroup*> groups = summary.Skips();
+    uint64_t hidden = summary.skipped();
+    for (const SkipGroup* group : Head(groups, kShownGroups)) {
+      AddSkip(*group);
+      hidden -= group->count;
+    }
+    AddRemainder(Paint(kYellow, "SKIP"), hidden);
+  }
+
+  void AddTotals(const Summary& summary, std::string_view run) {
+    const bool clean = summary.failed() == 0 && summary.complete();
+    const std::string passed = FormatCount(summary.passed()) + " passed";
+    const std::string failed = FormatCount(summary.failed()) + " failed";
+    Line("Run ", Printable(run), ": ", clean ? Paint(kGreen, passed) : passed, ", ",
+         summary.failed() > 0 ? Paint(kRed, failed) : failed, ", ", FormatCount(summary.skipped()),
+         " skipped");
+    for (const std::string& gap : summary.Gaps()) Line(Paint(kYellow, "Incomplete:"), " ", gap);
+  }
+
+  const std::string& text() const { return text_; }
+
+ private:
+  void AddFailure(const FailureGroup& group) {
+    const std::string_view dtype = EnumName(group.dtype);
+    Line(Paint(kRed, "FAIL"), "  ", Paint(kBold, Printable(group.first.op)), " (", dtype,
+         dtype.empty() ? "" : ", ", CauseWords(group.cause), "): ", Counted(group.count, "call"),
+         " in ", Steps(group), " on ", Ranks(group));
+    AddPlaces(group);
+    if (!group.first.reason.empty()) Line(kIndent, Printable(group.first.reason));
+    Line(kIndent, Paint(kDim, "first call: " + Printable(group.first.id)));
+    Line();
+  }
+
+  void AddPlaces(const FailureGroup& group) {
+    const std::vector<const Place*> places = group.SortedPlaces();
+    const auto shown = Head(places, kShownPlaces);
+    size_t width = 0;
+    for (const Place* place : shown) width = std::max(width, Printable(place->module).size());
+    for (const Place* place : shown) {
+      std::string module = Printable(place->module);
+      if (width > 0) module.resize(width + 2, ' ');
+      const std::string_view phase = EnumName(place->phase);
+      Line(kIndent, "at ", module,
+           place->source.empty() ? "an unknown line" : Printable(place->source),
+           phase.empty() ? "" : absl::StrCat(" (", phase, ")"));
+    }
+    if (places.size() > shown.size() || group.more_places) {
+      Line(kIndent, AndMore(places.size() - shown.size(), group.more_places));
+    }
+  }
+
+  void AddSkip(const SkipGroup& group) {
+    Line(Paint(kYellow, "SKIP"), "  ", CauseWords(group.cause), ": ", Counted(group.count, "call"));
+    const auto operators = group.SortedOperators();
+    std::vector<std::string> items;
+    for (const auto& [op, count] : Head(operators, kShownOperators)) {
+      items.push_back(absl::StrCat(Printable(op), " (", FormatCount(count), ")"));
+    }
+    if (operators.size() > items.size() || group.more_operators) {
+      items.push_back(AndMore(operators.size() - items.size(), group.more_operators));
+    }
+    Line(kIndent, absl::StrJoin(items, ", "));
+    if (!group.first.reason.empty()) {
+      const bool ambiguous =
+          operators.size() > 1 && group.first.reason.find(group.first.op) == std::string::npos;
+      Line(kIndent, Paint(kDim, Printable(absl::StrCat(ambiguous ? group.first.op + ": " : "",
+                                                       group.first.reason))));
+    }
+    Line();
+  }
+
+  void AddRemainder(std::string_view label, uint64_t calls) {
+    if (calls == 0) return;
+    Line(label, "  ", Counted(calls, "more call"), "; `opjudge report --format json` lists all");
+    Line();
+  }
+
+  std::string Paint(std::string_view style, std::string_view text) const {
+    return colour_ ? absl::StrCat("\033[", style, "m", text, "\033[0m") : std::string(text);
+  }
+
+  void Line(const auto&... parts) { absl::StrAppend(&text_, parts..., "\n"); }
+
+  bool colour_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string RenderText(const Summary& summary, std::string_view run, bool colour) {
+  Page page(colour);
+  page.AddFailures(summary);
+  page.AddSkips(summary);
+  page.AddTotals(summary, run);
+  return page.text();
+}
+
+}  // namespace opjudge
