@@ -1,0 +1,97 @@
+#include "cli/offline/commands.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <iostream>
+#include <memory>
+#include <string>
+
+#include "CLI/CLI.hpp"
+#include "absl/status/status.h"
+#include "cli/offline/certs.h"
+#include "cli/offline/report.h"
+#include "cli/offline/runs.h"
+#include "server/report/text.h"
+
+namespace opjudge {
+namespace {
+
+// Reports how a command ended, and gives the exit status.
+int Finish(absl::Status status) {
+  if (status.ok() && !std::cout.flush()) {
+    status = absl::DataLossError("cannot write to standard output; check where it leads");
+  }
+  if (status.ok()) return 0;
+  std::cerr << "opjudge: " << Printable(status.message()) << '\n';
+  return 2;
+}
+
+bool WantsColour() {
+  const char* no_colour = std::getenv("NO_COLOR");
+  return isatty(STDOUT_FILENO) == 1 && (no_colour == nullptr || *no_colour == '\0');
+}
+
+std::string RejectEmpty(const std::string& path) { return path.empty() ? "the path is empty" : ""; }
+
+void AddDatabaseOption(CLI::App& command, std::string& path) {
+  path = kDefaultDatabase;
+  command.add_option("--db", path, "The database that `run` or `serve` wrote")
+      ->type_name("PATH")
+      ->check(RejectEmpty)
+      ->capture_default_str();
+}
+
+void AddCerts(CLI::App& app, int& exit_status) {
+  CLI::App* certs = app.add_subcommand("certs", "Manage the certificates for mutual TLS");
+  certs->require_subcommand(1);
+  CLI::App* init = certs->add_subcommand(
+      "init", "Create an authority, with certificates for the server and its clients");
+  const auto options = std::make_shared<CertsOptions>();
+  init->add_option("DIR", options->folder, "The folder to write to")
+      ->type_name("")
+      ->check(RejectEmpty)
+      ->required();
+  init->add_option("--host", options->hosts,
+                   "The names and IP addresses under which clients reach the server (default: this "
+                   "machine's name); localhost is always included")
+      ->type_name("NAME");
+  init->callback([options, &exit_status] { exit_status = Finish(InitCerts(*options, std::cout)); });
+}
+
+void AddRuns(CLI::App& app, int& exit_status) {
+  CLI::App* runs = app.add_subcommand("runs", "List the stored runs, oldest first");
+  const auto database = std::make_shared<std::string>();
+  AddDatabaseOption(*runs, *database);
+  runs->callback(
+      [database, &exit_status] { exit_status = Finish(ListRuns(*database, std::cout)); });
+}
+
+void AddReport(CLI::App& app, int& exit_status) {
+  CLI::App* report = app.add_subcommand("report", "Show what a stored run found");
+  const auto options = std::make_shared<ReportOptions>();
+  report->add_option("RUN", options->run, "The run's name (default: the latest run)")
+      ->type_name("");
+  AddDatabaseOption(*report, options->database);
+  report->add_option("--format", options->format, "A summary as text, or every verdict as JSON")
+      ->type_name("")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->capture_default_str();
+  report->add_option("--out", options->out, "Write to this file instead of standard output")
+      ->type_name("PATH")
+      ->check(RejectEmpty);
+  report->callback([options, &exit_status] {
+    options->colour = WantsColour();
+    exit_status = Finish(Report(*options, std::cout));
+  });
+}
+
+}  // namespace
+
+void AddOfflineCommands(CLI::App& app, int& exit_status) {
+  AddCerts(app, exit_status);
+  AddRuns(app, exit_status);
+  AddReport(app, exit_status);
+}
+
+}  // namespace opjudge

@@ -1,0 +1,16 @@
+// The commands that need no server: `certs`, `runs` and `report`.
+#pragma once
+
+// NOLINTNEXTLINE(readability-identifier-naming): CLI11's header is too slow to include for a name.
+namespace CLI {
+class App;
+}  // namespace CLI
+
+namespace opjudge {
+
+inline constexpr char kDefaultDatabase[] = "opjudge.db";
+
+// A command runs while `app` parses, and sets `exit_status`, which must live until then.
+void AddOfflineCommands(CLI::App& app, int& exit_status);
+
+}  // namespace opjudge

@@ -1,0 +1,22 @@
+// `opjudge report`.
+#pragma once
+
+#include <ostream>
+#include <string>
+
+#include "absl/status/status.h"
+
+namespace opjudge {
+
+struct ReportOptions {
+  std::string database;
+  std::string run;              // if empty, the latest
+  std::string format = "text";  // or "json"
+  std::string out;              // if empty, `standard_output`
+  bool colour = false;          // a file never gets any
+};
+
+// OK once the report is written, whatever it says.
+absl::Status Report(const ReportOptions& options, std::ostream& standard_output);
+
+}  // namespace opjudge

@@ -1,0 +1,76 @@
+#include "cli/offline/runs.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "server/report/text.h"
+#include "server/sink/sqlite_sink.h"
+
+namespace opjudge {
+namespace {
+
+struct Column {
+  std::string_view title;
+  bool numeric = false;
+};
+
+constexpr auto kColumns = std::to_array<Column>({{"RUN"},
+                                                 {"STARTED"},
+                                                 {"RESULT"},
+                                                 {"PASSED", true},
+                                                 {"FAILED", true},
+                                                 {"SKIPPED", true},
+                                                 {"COMMAND"}});
+constexpr size_t kMaxCommandBytes = 60;
+
+using Row = std::array<std::string, kColumns.size()>;
+
+// Follows the exit status of `opjudge run`.
+std::string Result(const RunTotals& totals) {
+  if (totals.failed > 0) return "fail";
+  return totals.complete && totals.interrupted == 0 && totals.passed > 0 ? "pass" : "incomplete";
+}
+
+Row ToRow(const RunTotals& totals) {
+  return {Printable(totals.run.name),
+          absl::FormatTime("%Y-%m-%d %H:%M:%S", totals.run.started, absl::LocalTimeZone()),
+          Result(totals),
+          FormatCount(totals.passed),
+          FormatCount(totals.failed),
+          FormatCount(totals.skipped),
+          Printable(Shorten(totals.run.command, kMaxCommandBytes))};
+}
+
+void WriteTable(const std::vector<Row>& rows, std::ostream& out) {
+  std::array<size_t, kColumns.size()> widths{};
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const Row& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - row[i].size(), ' ');
+      line += kColumns[i].numeric ? padding + row[i] : row[i] + padding;
+      line += "  ";
+    }
+    out << absl::StripTrailingAsciiWhitespace(line) << '\n';
+  }
+}
+
+}  // namespace
+
+absl::Status ListRuns(const std::string& database, std::ostream& out) {
+  ABSL_ASSIGN_OR_RETURN(const auto sink, OpenSqliteSink(database, SinkAccess::kRead));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<RunTotals> runs, sink->ListRuns());
+  std::vector<Row> rows(1);
+  std::ranges::transform(kColumns, rows.front().begin(), &Column::title);
+  for (const RunTotals& totals : runs) rows.push_back(ToRow(totals));
+  WriteTable(rows, out);
+  return absl::OkStatus();
+}
+
+}  // namespace opjudge
