@@ -50,3 +50,18 @@ cc_library(
         "@conda//:cli11",
     ],
 )
+
+cc_test(
+    name = "offline_test",
+    size = "small",
+    srcs = ["commands_test.cc"],
+    deps = [
+        ":certs",
+        ":report",
+        ":runs",
+        "//common/tls:identity",
+        "//server/sink:sqlite_sink",
+        "@conda//:gtest",
+        "@conda//:json",
+    ],
+)

@@ -72,3 +72,23 @@ cc_library(
         "@conda//:openssl",
     ],
 )
+
+cc_test(
+    name = "tls_test",
+    size = "small",
+    srcs = [
+        "diagnose_test.cc",
+        "identity_test.cc",
+    ],
+    deps = [
+        ":authority",
+        ":diagnose",
+        ":identity",
+        ":pem",
+        "//common:file_descriptor",
+        "@conda//:absl",
+        "@conda//:grpc",
+        "@conda//:gtest",
+        "@conda//:openssl",
+    ],
+)

@@ -74,3 +74,20 @@ cc_library(
         "@conda//:json",
     ],
 )
+
+cc_test(
+    name = "report_test",
+    size = "small",
+    srcs = [
+        "json_test.cc",
+        "summary_test.cc",
+    ],
+    deps = [
+        ":json",
+        ":summary",
+        ":text",
+        "@conda//:absl",
+        "@conda//:gtest",
+        "@conda//:json",
+    ],
+)

@@ -46,3 +46,15 @@ cc_library(
         "@conda//:absl",
     ],
 )
+
+cc_test(
+    name = "sink_test",
+    size = "small",
+    srcs = ["sqlite_sink_test.cc"],
+    deps = [
+        ":sqlite",
+        ":sqlite_sink",
+        "@conda//:absl",
+        "@conda//:gtest",
+    ],
+)
