@@ -1,0 +1,237 @@
+#include "server/replay/calibration.h"
+
+#include <ATen/ScalarOps.h>
+#include <ATen/ops/view_as_real.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <span>
+
+namespace opjudge {
+namespace {
+
+using c10::IValue;
+
+constexpr int kFloatFractionBits = 23;
+
+bool HasPlainOperands(const Invocation& call) {
+  const std::vector<c10::Argument>& formals = call.op.schema->arguments();
+  for (size_t index = 0; index < formals.size(); ++index) {
+    const IValue& argument = call.arguments()[index];
+    if (argument.isScalar()) {
+      if (formals[index].name() != "alpha" || !argument.toScalar().equal(1)) return false;
+      continue;
+    }
+    bool has_tensor = false;
+    ForEachTensor(argument, [&](const at::Tensor&) { has_tensor = true; });
+    if (!has_tensor) return false;
+  }
+  return std::ranges::all_of(call.inputs, [](const at::Tensor* input) {
+    return input->dim() > 0 && !input->is_complex();
+  });
+}
+
+// About how many terms add up to one element.
+double CountTerms(const Invocation& call, const std::vector<Claim>& claims) {
+  // Longer sums are split up by every kernel that is fast.
+  constexpr int64_t kLongestChain = 1 << 16;
+  if (call.rule.has(kConvolution)) {
+    int64_t terms = 1;
+    for (const auto& [name, dim] : {std::pair("weight", 0), std::pair("grad_output", 1)}) {
+      ForEachTensor(call.Argument(name), [&](const at::Tensor& tensor) {
+        if (tensor.dim() < 2 || tensor.numel() == 0) return;
+        terms = std::max(terms, tensor.numel() / tensor.size(dim));
+      });
+    }
+    return static_cast<double>(std::min(terms, kLongestChain));
+  }
+  int64_t smallest_output = INT64_MAX;
+  for (const Claim& claim : claims) {
+    if (!claim.specified || claim.tensor.numel() == 0) continue;
+    smallest_output = std::min(smallest_output, claim.tensor.numel());
+  }
+  int64_t terms = 1;
+  for (const at::Tensor* input : call.inputs) {
+    terms = std::max(terms, input->numel() / smallest_output);
+    for (const int64_t size : input->sizes()) terms = std::max(terms, size);
+  }
+  return static_cast<double>(std::min(terms, kLongestChain));
+}
+
+const DtypeInfo* NarrowestFloat(const Invocation& call, const std::vector<Claim>& claims) {
+  const DtypeInfo* narrowest = FindDtype(opjudge_v1_DTYPE_FLOAT64);
+  const auto consider = [&](const at::Tensor& tensor) {
+    const DtypeInfo& dtype = InfoOf(tensor.scalar_type());
+    if (dtype.is_inexact() && dtype.fraction_bits < narrowest->fraction_bits) narrowest = &dtype;
+  };
+  for (const at::Tensor* input : call.inputs) consider(*input);
+  for (const Claim& claim : claims) consider(claim.tensor);
+  return narrowest;
+}
+
+at::Tensor Parts(const at::Tensor& tensor) {
+  return tensor.is_complex() ? at::view_as_real(tensor) : tensor;
+}
+
+// Between 1/4 and 1 in size, of either sign. It depends on the value's sign and fraction alone, so
+// ties stay tied and no verdict changes with layout, repetition or a power of two.
+double Nudge(double value, uint64_t seed) {
+  constexpr uint64_t kExponentBits = uint64_t{0x7FF} << 52;
+  uint64_t hash = (std::bit_cast<uint64_t>(value) & ~kExponentBits) + seed * 0x9E3779B97F4A7C15;
+  hash = (hash ^ (hash >> 30)) * 0xBF58476D1CE4E5B9;
+  hash = (hash ^ (hash >> 27)) * 0x94D049BB133111EB;
+  const double uniform = static_cast<int32_t>(hash >> 32) * 0x1p-31;
+  return std::copysign(0.25, uniform) + 0.75 * uniform;
+}
+
+double JitterNumber(double value, double noise, uint64_t seed) {
+  // Kernels hold a scalar in float32, which changes neither 2 nor 0.5.
+  return static_cast<float>(value) == value ? value : value * (1 + noise * Nudge(value, seed));
+}
+
+at::Tensor JitterTensor(const at::Tensor& tensor, double noise, uint64_t seed, bool flush) {
+  const DtypeInfo& dtype = InfoOf(tensor.scalar_type());
+  const double flush_limit = flush ? FlushLimit(dtype) : 0;
+  at::Tensor copy =
+      tensor.to(Raise(tensor.scalar_type(), at::kDouble), /*non_blocking=*/false, /*copy=*/true);
+  for (double& value :
+       std::span(static_cast<double*>(copy.mutable_data_ptr()), copy.nbytes() / sizeof(double))) {
+    if (std::abs(value) < flush_limit) value = 0;
+    // A mask is exact, and would swamp what it is added to if it moved.
+    if (std::abs(value) < dtype.max / 2) value *= 1 + noise * Nudge(value, seed);
+  }
+  return copy;
+}
+
+}  // namespace
+
+Kind KindOf(const Invocation& call) {
+  if (const IValue& p = call.Argument("dropout_p"); p.isDouble() && p.toDouble() > 0) {
+    return Kind::kRandom;
+  }
+  if (call.rule.kind == Kind::kArithmetic) {
+    return HasPlainOperands(call) ? Kind::kRounded : Kind::kPointwise;
+  }
+  if (call.rule.kind == Kind::kScatter) {
+    const bool reduces = call.FlagIs("accumulate", true) || call.Argument("reduce").isString();
+    return reduces ? Kind::kAccumulating : Kind::kExact;
+  }
+  return call.rule.kind;
+}
+
+c10::ScalarType ReferenceType(const Invocation& call, const std::vector<Claim>& claims) {
+  const auto first = std::ranges::find_if(
+      claims, [](const Claim& claim) { return IsInexact(claim.tensor.scalar_type()); });
+  if (first == claims.end()) return at::kDouble;
+  if (InfoOf(first->tensor.scalar_type()).fraction_bits >= kFloatFractionBits) return at::kDouble;
+  const bool has_double = std::ranges::any_of(call.inputs, [](const at::Tensor* input) {
+    return InfoOf(input->scalar_type()).fraction_bits > kFloatFractionBits;
+  });
+  return has_double ? at::kDouble : at::kFloat;
+}
+
+Calibration::Calibration(const Invocation& call, Kind kind, const std::vector<Claim>& claims)
+    : call_(call), kind_(kind), narrowest_(NarrowestFloat(call, claims)) {
+  // In double the reference errs as much as the device.
+  const double roundoff = narrowest_->fraction_bits > kFloatFractionBits ? 0x1p-52 : 0x1p-24;
+  const double terms = kind == Kind::kAccumulating ? CountTerms(call, claims) : 1;
+  working_noise_ = (2 + std::sqrt(terms) / 2) * roundoff;
+  noise_ = std::max(working_noise_, DeclaredNoise());
+  if (call.rule.has(kRoundsAlongTheWay)) noise_ = std::max(noise_, UnitRoundoff(*narrowest_));
+}
+
+double Calibration::DeclaredNoise() const {
+  const opjudge_v1_Numerics* numerics = &call_.numerics;
+  const bool product = call_.rule.has(kProduct);
+  if (!product && !call_.rule.has(kConvolution)) return 0;
+  if (narrowest_->fraction_bits == kFloatFractionBits) {
+    const uint32_t bits = product ? opjudge_v1_Numerics_matmul_fraction_bits(numerics)
+                                  : opjudge_v1_Numerics_convolution_fraction_bits(numerics);
+    return bits == 0 || bits > kFloatFractionBits ? 0 : std::ldexp(0.5, -static_cast<int>(bits));
+  }
+  const bool reduced = (narrowest_->dtype == opjudge_v1_DTYPE_FLOAT16 &&
+                        opjudge_v1_Numerics_reduced_float16_reduction(numerics)) ||
+                       (narrowest_->dtype == opjudge_v1_DTYPE_BFLOAT16 &&
+                        opjudge_v1_Numerics_reduced_bfloat16_reduction(numerics));
+  return product && reduced ? UnitRoundoff(*narrowest_) : 0;
+}
+
+Tolerance Calibration::ToleranceFor(const Claim& claim) const {
+  const bool narrow = InfoOf(claim.tensor.scalar_type()).fraction_bits < kFloatFractionBits;
+  const double steps = kind_ == Kind::kMath                                     ? 3
+                       : kind_ == Kind::kPointwise || call_.rule.has(kLateBias) ? 1.5
+                                                                                : 1;
+  return {
+      .steps = rough_reference_ ? 2 * steps : steps,
+      .noise = rough_reference_ ? 4 * noise_ : noise_,
+      .accumulates = kind_ == Kind::kAccumulating,
+      // In the working precision itself, healthy math functions and tensor cores lean too.
+      .allow_bias = !narrow || narrow_atomics_ || rough_reference_,
+      .flush_to_zero = opjudge_v1_Numerics_flush_to_zero(&call_.numerics),
+  };
+}
+
+void Calibration::AllowForAtomics(const std::vector<Claim>& claims) {
+  if (!call_.rule.has(kAtomics) || narrowest_->fraction_bits >= kFloatFractionBits) return;
+  // On ones, each element of the output counts its own terms.
+  const Outcome counts = ReplayAltered(call_, [](size_t, const IValue& original) {
+    IValue value = original;
+    ForEachTensor(original, [&](const at::Tensor& tensor) {
+      if (tensor.is_floating_point()) value = tensor.new_ones(tensor.sizes());
+    });
+    return value;
+  });
+  double terms = 2;
+  for (const Claim& claim : claims) {
+    const at::Tensor count = Counterpart(counts, claim);
+    if (!count.defined() || count.numel() == 0) continue;
+    terms = std::max(terms, count.abs().nan_to_num(0, 0, 0).max().item<double>());
+  }
+  noise_ = std::max(noise_, std::sqrt(terms) / 2 * UnitRoundoff(*narrowest_));
+  narrow_atomics_ = true;
+}
+
+Outcome Calibration::ReplayJittered(int run) const {
+  const IValue* late_bias = nullptr;
+  if (call_.rule.has(kLateBias)) {
+    late_bias = &call_.Argument(call_.Argument("weight").isNone() ? "self" : "bias");
+  }
+  const bool flush = run == 0 && opjudge_v1_Numerics_flush_to_zero(&call_.numerics);
+  return ReplayAltered(call_, [&](size_t index, const IValue& original) -> IValue {
+    const uint64_t seed = static_cast<uint64_t>(run + 1) << 16 | index;
+    if (original.isDouble()) return JitterNumber(original.toDouble(), working_noise_, seed);
+    if (!original.isTensor() || !original.toTensor().defined()) return original;
+    const at::Tensor& tensor = original.toTensor();
+    if (!IsInexact(tensor.scalar_type())) return original;
+    if (tensor.unsafeGetTensorImpl()->is_wrapped_number()) {
+      if (tensor.is_complex()) return original;
+      return at::native::wrapped_scalar_tensor(
+          JitterNumber(tensor.item<double>(), working_noise_, seed));
+    }
+    const double own = &original == late_bias ? UnitRoundoff(InfoOf(tensor.scalar_type())) : 0;
+    return JitterTensor(tensor, std::max(noise_, own), seed, flush);
+  });
+}
+
+at::Tensor Calibration::InitialSpread(const at::Tensor& reference) const {
+  at::Tensor spread = reference.new_zeros(reference.sizes());
+  const auto at_least = [&](const at::Tensor& size) {
+    const at::Tensor floor = size.abs().to(at::kDouble).nan_to_num(0, 0, 0).mul(noise_);
+    Parts(spread).clamp_min_(spread.is_complex() ? floor.unsqueeze(-1) : floor);
+  };
+  // The error of each part goes with the size of the whole.
+  if (reference.is_complex()) at_least(reference);
+  if (call_.rule.has(kCancelsInside) && !call_.inputs.empty() &&
+      call_.inputs.front()->sizes() == reference.sizes()) {
+    at_least(*call_.inputs.front());
+  }
+  return spread;
+}
+
+void Calibration::WidenSpread(const at::Tensor& reference, const at::Tensor& jittered,
+                              const at::Tensor& spread) {
+  Parts(spread).clamp_min_(Parts(jittered.sub(reference)).abs_().nan_to_num_(0, 0, 0));
+}
+
+}  // namespace opjudge

@@ -1,0 +1,24 @@
+// What an exception from libtorch means to the user.
+#pragma once
+
+#include <exception>
+#include <new>
+#include <string>
+#include <string_view>
+
+namespace opjudge {
+
+inline bool IsOutOfMemory(const std::exception& error) {
+  const std::string_view text = error.what();
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
+         text.find("DefaultCPUAllocator") != std::string_view::npos ||
+         text.find("size calculation overflowed") != std::string_view::npos;
+}
+
+// Without the stack trace, and short enough for a table.
+inline std::string FirstLine(const std::exception& error) {
+  const std::string_view text = error.what();
+  return std::string(text.substr(0, text.find('\n')).substr(0, 200));
+}
+
+}  // namespace opjudge

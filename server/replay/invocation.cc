@@ -1,0 +1,91 @@
+#include "server/replay/invocation.h"
+
+#include <ATen/Parallel.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/core/InferenceMode.h>
+
+#include <stdexcept>
+#include <string>
+
+#include "common/aten/dtype.h"
+#include "common/aten/mutation.h"
+
+namespace opjudge {
+namespace {
+
+bool TakesDtype(const c10::Argument& argument) {
+  const c10::Type* type = argument.real_type().get();
+  if (type->kind() == c10::TypeKind::OptionalType) type = type->containedType(0).get();
+  return type->kind() == c10::TypeKind::ScalarTypeType;
+}
+
+const opjudge_v1_Numerics& NumericsOf(const opjudge_v1_Call& call) {
+  static const opjudge_v1_Numerics* const kDefaults = opjudge_v1_Numerics_new(upb_Arena_New());
+  return opjudge_v1_Call_has_numerics(&call) ? *opjudge_v1_Call_numerics(&call) : *kDefaults;
+}
+
+// A warning is about the user's arguments, and the user's own process has already shown it.
+class SilentWarnings : public c10::WarningHandler {
+  void process(const c10::Warning& /*warning*/) override {}
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> Operator::Find(std::string_view name) {
+  const size_t dot = name.find('.');
+  const std::string overload(dot == std::string_view::npos ? "" : name.substr(dot + 1));
+  const auto handle = c10::Dispatcher::singleton().findSchema(
+      {std::string(name.substr(0, dot)), overload == "default" ? "" : overload});
+  if (!handle) return nullptr;
+
+  const c10::FunctionSchema& schema = handle->schema();
+  auto op = std::make_unique<Operator>(Operator{
+      .run = [handle = *handle](torch::jit::Stack& stack) { handle.callBoxed(stack); },
+      .schema = &schema,
+      .base_name = BaseName(schema.name()),
+      .rule = FindRule(schema.name()),
+  });
+  for (size_t index = 0; index < schema.arguments().size(); ++index) {
+    op->mutates.push_back(IsMutated(schema, index));
+    op->takes_dtype.push_back(TakesDtype(schema.arguments()[index]));
+  }
+  return op;
+}
+
+Invocation::Invocation(const Operator& bound_to, const opjudge_v1_Call& call,
+                       const std::byte* memory)
+    : op(bound_to), rule(*op.rule), decoded(call, memory, *op.schema), numerics(NumericsOf(call)) {
+  inputs.reserve(arguments().size());
+  for (const c10::IValue& argument : arguments()) {
+    ForEachTensor(argument, [&](const at::Tensor& tensor) { inputs.push_back(&tensor); });
+  }
+}
+
+const c10::IValue& Invocation::Argument(std::string_view name) const {
+  static const c10::IValue kNone;
+  const std::vector<c10::Argument>& formals = op.schema->arguments();
+  for (size_t index = 0; index < formals.size(); ++index) {
+    if (formals[index].name() == name) return arguments()[index];
+  }
+  return kNone;
+}
+
+bool Invocation::FlagIs(std::string_view name, bool value) const {
+  const c10::IValue& flag = Argument(name);
+  return flag.isBool() && flag.toBool() == value;
+}
+
+const DtypeInfo& InfoOf(c10::ScalarType type) {
+  const std::optional<Dtype> dtype = ToDtype(type);
+  if (!dtype) throw std::invalid_argument(std::string("no support for ") + c10::toString(type));
+  return *FindDtype(*dtype);
+}
+
+void SetUpLibtorch(int threads) {
+  thread_local const c10::InferenceMode no_autograd;
+  static SilentWarnings silence;
+  c10::WarningUtils::set_warning_handler(&silence);
+  at::set_num_threads(threads);
+}
+
+}  // namespace opjudge

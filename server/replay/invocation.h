@@ -1,0 +1,79 @@
+// A call, bound to the server's operator and its rule.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <ATen/core/function_schema.h>
+#include <ATen/core/ivalue.h>
+#include <ATen/core/stack.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include "common/aten/decode.h"
+#include "common/dtype.h"
+#include "server/replay/operator_table.h"
+
+namespace opjudge {
+
+// What is worth looking up only once.
+struct Operator {
+  // Null if this PyTorch has no such operator.
+  static std::unique_ptr<Operator> Find(std::string_view name);
+
+  std::function<void(torch::jit::Stack&)> run;
+  const c10::FunctionSchema* schema;
+  std::string_view base_name;
+  // Null if it is not listed, and so must not run.
+  const Rule* rule;
+  // One of each for each argument.
+  std::vector<bool> mutates;
+  std::vector<bool> takes_dtype;
+  // The signatures whose claimed dtypes a baseline has confirmed.
+  std::unordered_set<uint64_t> confirmed_signatures;
+};
+
+struct Invocation {
+  // The operator must have a rule. Throws BindError.
+  Invocation(const Operator& bound_to, const opjudge_v1_Call& call, const std::byte* memory);
+
+  const std::vector<c10::IValue>& arguments() const { return decoded.arguments(); }
+  // None if the operator has no such argument.
+  const c10::IValue& Argument(std::string_view name) const;
+  // Whether there is such an argument, with this value.
+  bool FlagIs(std::string_view name, bool value) const;
+
+  const Operator& op;
+  const Rule& rule;
+  const DecodedCall decoded;
+  const opjudge_v1_Numerics& numerics;
+  // The tensors among the arguments and in their lists, without wrapped numbers.
+  std::vector<const at::Tensor*> inputs;
+};
+
+// Calls `visit` with `value` if it is a real tensor, or with each of those in it if it is a list.
+template <typename Visit>
+void ForEachTensor(const c10::IValue& value, const Visit& visit) {
+  if (value.isTensor()) {
+    const at::Tensor& tensor = value.toTensor();
+    if (tensor.defined() && !tensor.unsafeGetTensorImpl()->is_wrapped_number()) visit(tensor);
+  } else if (value.isList()) {
+    for (const c10::IValue& item : value.toListRef()) ForEachTensor(item, visit);
+  }
+}
+
+inline bool IsInexact(c10::ScalarType type) {
+  return c10::isFloatingType(type) || c10::isComplexType(type);
+}
+
+// Throws std::invalid_argument for a type that the wire cannot carry.
+const DtypeInfo& InfoOf(c10::ScalarType type);
+
+// Makes libtorch fit to replay on the calling thread, with this many threads for its kernels.
+void SetUpLibtorch(int threads);
+
+}  // namespace opjudge

@@ -1,0 +1,36 @@
+// From a call on the wire to its verdict.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "proto/opjudge/v1/call.upb.h"
+#include "server/replay/verdict.h"
+
+namespace opjudge {
+
+struct Operator;
+
+// Replays change libtorch's default dtype, so a process may use only one thread for them: the one
+// that creates the judge.
+class Judge {
+ public:
+  // `threads` is how many the kernels may use.
+  explicit Judge(int threads);
+  ~Judge();
+
+  // `memory` is where the blobs' offsets count from. What goes wrong becomes a skip.
+  Verdict Decide(const opjudge_v1_Call& call, const std::byte* memory);
+
+ private:
+  Verdict DecideOrThrow(const opjudge_v1_Call& call, const std::byte* memory);
+  Operator* Find(std::string_view name);
+
+  std::map<std::string, std::unique_ptr<Operator>, std::less<>> operators_;
+};
+
+}  // namespace opjudge

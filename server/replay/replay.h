@@ -1,0 +1,34 @@
+// Runs a call again. Its own tensors are never written. Each function throws what the kernel does.
+#pragma once
+
+#include <c10/util/FunctionRef.h>
+
+#include <cstddef>
+#include <vector>
+
+#include "server/replay/invocation.h"
+
+namespace opjudge {
+
+struct Outcome {
+  std::vector<c10::IValue> results;
+  // One for each argument: its value afterwards if the operator writes to it, or else None.
+  std::vector<c10::IValue> mutated;
+};
+
+// In the call's own precision.
+Outcome ReplayBaseline(const Invocation& call);
+
+// With every float raised to `type`, which is float or double.
+Outcome ReplayRaised(const Invocation& call, c10::ScalarType type);
+
+// Gives what takes the place of a tensor or number in the argument at `index`.
+using Alteration = c10::function_ref<c10::IValue(std::size_t index, const c10::IValue& original)>;
+
+// Raised to double, on altered arguments.
+Outcome ReplayAltered(const Invocation& call, Alteration alter);
+
+// `type`, or its complex counterpart if `original` is complex.
+c10::ScalarType Raise(c10::ScalarType original, c10::ScalarType type);
+
+}  // namespace opjudge

@@ -1,0 +1,243 @@
+#include "server/replay/trial.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "server/replay/appeal.h"
+#include "server/replay/calibration.h"
+#include "server/replay/claims.h"
+#include "server/replay/failure.h"
+#include "server/replay/replay.h"
+#include "server/standards/calibrated.h"
+#include "server/standards/exact.h"
+
+namespace opjudge {
+namespace {
+
+// A healthy call is usually acquitted by the first few runs; only a failure needs them all.
+constexpr int kEarlyJitterRuns = 2;
+constexpr int kJitterRuns = 8;
+constexpr size_t kMaxSignatures = 1 << 14;
+
+at::Tensor CounterpartIn(const Outcome* outcome, const Claim& claim) {
+  return outcome == nullptr ? at::Tensor() : Counterpart(*outcome, claim);
+}
+
+class Trial {
+ public:
+  explicit Trial(const Invocation& call)
+      : call_(call), kind_(KindOf(call)), claims_(CollectClaims(call)), findings_(claims_.size()) {}
+
+  Verdict Run(std::unordered_set<uint64_t>& confirmed_signatures) {
+    if (kind_ == Kind::kRandom) {
+      return Skipped(opjudge_v1_CAUSE_NO_RULE, "there is no rule for random draws");
+    }
+    const uint64_t signature = Signature(call_, claims_);
+    const bool confirmed = confirmed_signatures.contains(signature);
+    const bool all_calibrated =
+        std::ranges::all_of(claims_, [&](const Claim& c) { return !c.specified || !IsExact(c); });
+
+    const Outcome* model = confirmed && all_calibrated ? Reference() : Baseline();
+    if (model == nullptr) model = confirmed && all_calibrated ? Baseline() : Reference();
+    if (model == nullptr) {
+      return Skipped(opjudge_v1_CAUSE_NOT_REPLAYABLE, "the server cannot replay it: " + error_);
+    }
+    const bool is_raised = !baseline_.outcome || model != &*baseline_.outcome;
+    if (auto fault = FindStructuralFault(call_, claims_, *model, is_raised)) {
+      return Conclude(opjudge_v1_STATUS_FAIL, opjudge_v1_CAUSE_STRUCTURE, *std::move(fault));
+    }
+    if (!is_raised && confirmed_signatures.size() < kMaxSignatures) {
+      confirmed_signatures.insert(signature);
+    }
+
+    for (size_t i = 0; i < claims_.size(); ++i) {
+      if (!claims_[i].specified) continue;
+      findings_[i].expected = Counterpart(*model, claims_[i]);
+      if (!findings_[i].expected.defined()) continue;
+      if (IsExact(claims_[i])) {
+        AssessExactly(i);
+      } else {
+        suspects_.push_back(i);
+      }
+    }
+    if (!suspects_.empty()) AssessInTiers();
+    return Decide();
+  }
+
+ private:
+  struct Finding {
+    // Undefined if the claim is not compared.
+    at::Tensor expected;
+    at::Tensor spread;
+    Assessment assessment;
+  };
+
+  struct LazyReplay {
+    bool tried = false;
+    std::optional<Outcome> outcome;
+  };
+
+  bool IsExact(const Claim& claim) const {
+    return kind_ == Kind::kExact || kind_ == Kind::kRounded ||
+           !IsInexact(claim.tensor.scalar_type());
+  }
+
+  // Many kernels exist in some precisions only, so the trial goes on without those that throw.
+  template <typename Step>
+  bool Attempt(const Step& step) {
+    try {
+      step();
+      return true;
+    } catch (const BindError&) {
+      throw;
+    } catch (const std::exception& error) {
+      if (IsOutOfMemory(error)) throw;
+      if (error_.empty()) error_ = FirstLine(error);
+      return false;
+    }
+  }
+
+  template <typename Replay>
+  const Outcome* Get(LazyReplay& lazy, const Replay& replay) {
+    if (!std::exchange(lazy.tried, true)) Attempt([&] { lazy.outcome = replay(); });
+    return lazy.outcome ? &*lazy.outcome : nullptr;
+  }
+
+  // Each is null if it cannot run.
+  const Outcome* Baseline() {
+    return Get(baseline_, [&] { return ReplayBaseline(call_); });
+  }
+  const Outcome* Raised(c10::ScalarType type) {
+    return Get(type == at::kDouble ? in_double_ : in_float_,
+               [&] { return ReplayRaised(call_, type); });
+  }
+  const Outcome* Reference() {
+    const Outcome* reference = Raised(ReferenceType(call_, claims_));
+    return reference != nullptr ? reference : Raised(at::kDouble);
+  }
+
+  void AssessExactly(size_t i) {
+    const Claim& claim = claims_[i];
+    Finding& finding = findings_[i];
+    if (finding.expected.scalar_type() != claim.tensor.scalar_type()) {
+      finding.expected = finding.expected.to(claim.tensor.scalar_type());
+    }
+    const bool flush = opjudge_v1_Numerics_flush_to_zero(&call_.numerics);
+    finding.assessment = AssessExact(Operands(claim, {}, finding.expected).comparison(), flush);
+    if (finding.assessment.passed() || kind_ != Kind::kRounded) return;
+    const Operands operands(claim, CounterpartIn(Reference(), claim), finding.expected);
+    finding.assessment = AssessExact(operands.comparison(), flush);
+  }
+
+  void AssessInTiers() {
+    Calibration calibration(call_, kind_, claims_);
+    const Outcome* reference = Reference();
+    if (reference == nullptr) {
+      calibration.AllowForRoughReference();
+      Acquit(calibration, *Baseline(), nullptr);
+      return;
+    }
+    if (Acquit(calibration, *reference, nullptr)) return;
+    if (Baseline() != nullptr && Acquit(calibration, *reference, Baseline())) return;
+    if (const Outcome* precise = Raised(at::kDouble)) AssessWithJitter(calibration, *precise);
+  }
+
+  void AssessWithJitter(Calibration& calibration, const Outcome& reference) {
+    Attempt([&] { calibration.AllowForAtomics(claims_); });
+    for (int run = 0; run < kJitterRuns; ++run) {
+      Outcome jittered;
+      Attempt([&] { jittered = calibration.ReplayJittered(run); });
+      for (const size_t i : suspects_) {
+        const at::Tensor center = Counterpart(reference, claims_[i]);
+        if (!center.defined()) continue;
+        at::Tensor& spread = findings_[i].spread;
+        if (!spread.defined()) spread = calibration.InitialSpread(center);
+        const at::Tensor moved = Counterpart(jittered, claims_[i]);
+        if (moved.defined()) Calibration::WidenSpread(center, moved, spread);
+      }
+      const bool assess = run + 1 == kEarlyJitterRuns || run + 1 == kJitterRuns;
+      if (assess && Acquit(calibration, reference, Baseline())) return;
+    }
+  }
+
+  // Assesses the suspects again, and tells whether none is left.
+  bool Acquit(const Calibration& calibration, const Outcome& reference, const Outcome* baseline) {
+    std::erase_if(suspects_, [&](size_t i) {
+      const Claim& claim = claims_[i];
+      Finding& finding = findings_[i];
+      const at::Tensor center = Counterpart(reference, claim);
+      const Operands operands(claim, center.defined() ? center : finding.expected,
+                              CounterpartIn(baseline, claim), finding.spread);
+      const Comparison comparison = operands.comparison();
+      const Tolerance tolerance = calibration.ToleranceFor(claim);
+      finding.assessment = AssessCalibrated(Measure(comparison, tolerance), comparison, tolerance);
+      return finding.assessment.passed();
+    });
+    return suspects_.empty();
+  }
+
+  Verdict Decide() {
+    bool compared = false;
+    bool undecided = false;
+    for (size_t i = 0; i < claims_.size(); ++i) {
+      const Finding& finding = findings_[i];
+      compared |= finding.expected.defined();
+      if (finding.assessment.passed()) continue;
+      const Ruling ruling = Appeal(call_, claims_[i], finding.expected);
+      undecided |= ruling == Ruling::kUndecided;
+      if (ruling != Ruling::kWrong) continue;
+      const std::string where =
+          claims_.size() > 1 ? "in " + Describe(call_, claims_[i]) + ", " : "";
+      return Conclude(opjudge_v1_STATUS_FAIL, finding.assessment.cause,
+                      where + finding.assessment.reason);
+    }
+    if (undecided) {
+      return Skipped(opjudge_v1_CAUSE_NO_RULE,
+                     "it differs from the replay but may be right too, as the operator " +
+                         std::string(call_.rule.reason));
+    }
+    if (!compared) {
+      return Skipped(opjudge_v1_CAUSE_NOTHING_TO_COMPARE, "the call has no output to compare");
+    }
+    return Conclude(opjudge_v1_STATUS_PASS, opjudge_v1_CAUSE_UNSPECIFIED, "");
+  }
+
+  Verdict Skipped(opjudge_v1_Cause cause, std::string reason) {
+    return Conclude(opjudge_v1_STATUS_SKIP, cause, std::move(reason));
+  }
+
+  Verdict Conclude(opjudge_v1_Status status, opjudge_v1_Cause cause, std::string reason) {
+    Verdict verdict{status, cause, std::move(reason)};
+    verdict.outputs.reserve(claims_.size());
+    for (size_t i = 0; i < claims_.size(); ++i) {
+      const at::Tensor& tensor = claims_[i].tensor;
+      verdict.outputs.push_back({InfoOf(tensor.scalar_type()).dtype, tensor.sizes().vec(),
+                                 std::move(findings_[i].assessment.measurements)});
+    }
+    return verdict;
+  }
+
+  const Invocation& call_;
+  const Kind kind_;
+  const std::vector<Claim> claims_;
+  // One for each claim.
+  std::vector<Finding> findings_;
+  // The claims that no tier has acquitted so far.
+  std::vector<size_t> suspects_;
+  LazyReplay baseline_;
+  LazyReplay in_float_;
+  LazyReplay in_double_;
+  // Why the first replay that could not run did not.
+  std::string error_;
+};
+
+}  // namespace
+
+Verdict TryCall(const Invocation& call, std::unordered_set<uint64_t>& confirmed_signatures) {
+  return Trial(call).Run(confirmed_signatures);
+}
+
+}  // namespace opjudge

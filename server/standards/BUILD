@@ -1,0 +1,64 @@
+package(default_visibility = ["//server:__subpackages__"])
+
+cc_library(
+    name = "values",
+    srcs = ["values.cc"],
+    hdrs = ["values.h"],
+    deps = ["//common:dtype"],
+)
+
+cc_library(
+    name = "assessment",
+    hdrs = ["assessment.h"],
+    deps = ["//proto:enums"],
+)
+
+cc_library(
+    name = "tolerance",
+    hdrs = ["tolerance.h"],
+)
+
+cc_library(
+    name = "block",
+    srcs = ["block.cc"],
+    hdrs = ["block.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":tolerance",
+        ":values",
+        "@conda//:highway",
+    ],
+)
+
+cc_library(
+    name = "metrics",
+    srcs = ["metrics.cc"],
+    hdrs = ["metrics.h"],
+    deps = [
+        ":block",
+        ":tolerance",
+        ":values",
+    ],
+)
+
+cc_library(
+    name = "exact",
+    srcs = ["exact.cc"],
+    hdrs = ["exact.h"],
+    deps = [
+        ":assessment",
+        ":values",
+    ],
+)
+
+cc_library(
+    name = "calibrated",
+    srcs = ["calibrated.cc"],
+    hdrs = ["calibrated.h"],
+    deps = [
+        ":assessment",
+        ":metrics",
+        ":tolerance",
+        ":values",
+    ],
+)

@@ -1,0 +1,13 @@
+// The standard for outputs that have one right value.
+#pragma once
+
+#include "server/standards/assessment.h"
+#include "server/standards/values.h"
+
+namespace opjudge {
+
+// Each value must equal the baseline's, which has the device's dtype; NaN equals NaN, and -0 equals
+// 0. If the comparison has a reference, a nearest neighbour of the reference is right too.
+Assessment AssessExact(const Comparison& comparison, bool flush_to_zero);
+
+}  // namespace opjudge

@@ -1,0 +1,31 @@
+// One pass over an output, its reference and its baseline, which yields all that standards need.
+#pragma once
+
+#include <cstdint>
+
+#include "server/standards/block.h"
+#include "server/standards/tolerance.h"
+#include "server/standards/values.h"
+
+namespace opjudge {
+
+struct Metrics {
+  // Over the values that are finite in both the device's output and the reference.
+  Sums sums;
+  int64_t finite_values = 0;
+  // The value with the largest overshoot, or -1 if all are zeros or not finite.
+  int64_t worst = -1;
+
+  // Values where NaN or infinity lies on one side only, with nothing to excuse it.
+  int64_t stray_non_finite = 0;
+  int64_t first_stray = -1;
+
+  // With msprobe's formulas.
+  double max_abs_err = 0;
+  double rmse = 0;
+};
+
+// The device's output must be of a float or complex dtype, and the reference present.
+Metrics Measure(const Comparison& comparison, const Tolerance& tolerance);
+
+}  // namespace opjudge
