@@ -1,0 +1,12 @@
+load("//tools:stage.bzl", "stage")
+
+# The Python package, with the programs inside it.
+stage(
+    name = "stage",
+    files = {
+        "//cli:opjudge": "opjudge/bin",
+        "//client/python:_native.abi3.so": "opjudge",
+        "//client/python:sources": ".",
+        "//server/replay:opjudge-worker": "opjudge/bin",
+    },
+)
