@@ -1,0 +1,62 @@
+package(default_visibility = ["//:__subpackages__"])
+
+cc_library(
+    name = "dtype",
+    srcs = ["dtype.cc"],
+    hdrs = ["dtype.h"],
+    deps = ["//proto:enums"],
+)
+
+cc_library(
+    name = "layout",
+    srcs = ["layout.cc"],
+    hdrs = ["layout.h"],
+)
+
+cc_library(
+    name = "file_descriptor",
+    hdrs = ["file_descriptor.h"],
+)
+
+cc_library(
+    name = "random_id",
+    srcs = ["random_id.cc"],
+    hdrs = ["random_id.h"],
+)
+
+cc_library(
+    name = "channel",
+    srcs = ["channel.cc"],
+    hdrs = ["channel.h"],
+    deps = [
+        ":file_descriptor",
+        ":random_id",
+    ],
+)
+
+cc_library(
+    name = "shared_memory",
+    srcs = ["shared_memory.cc"],
+    hdrs = ["shared_memory.h"],
+    deps = [":file_descriptor"],
+)
+
+cc_library(
+    name = "block_allocator",
+    srcs = ["block_allocator.cc"],
+    hdrs = ["block_allocator.h"],
+    deps = [":shared_memory"],
+)
+
+cc_library(
+    name = "ledger",
+    srcs = ["ledger.cc"],
+    hdrs = ["ledger.h"],
+    deps = [":shared_memory"],
+)
+
+cc_library(
+    name = "upb",
+    hdrs = ["upb.h"],
+    deps = ["//proto:upb"],
+)

@@ -1,0 +1,60 @@
+package(default_visibility = ["//:__subpackages__"])
+
+cc_library(
+    name = "dtype",
+    srcs = ["dtype.cc"],
+    hdrs = ["dtype.h"],
+    deps = [
+        "//common:dtype",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "enum_names",
+    hdrs = ["enum_names.h"],
+    deps = ["@conda//:torch"],
+)
+
+cc_library(
+    name = "mutation",
+    srcs = ["mutation.cc"],
+    hdrs = ["mutation.h"],
+    deps = ["@conda//:torch"],
+)
+
+cc_library(
+    name = "decode",
+    srcs = ["decode.cc"],
+    hdrs = ["decode.h"],
+    deps = [
+        ":dtype",
+        ":enum_names",
+        "//common:layout",
+        "//common:upb",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "encode",
+    srcs = ["encode.cc"],
+    hdrs = ["encode.h"],
+    deps = [
+        ":dtype",
+        ":enum_names",
+        "//common:layout",
+        "//common:upb",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "pack",
+    srcs = ["pack.cc"],
+    hdrs = ["pack.h"],
+    deps = [
+        "//common:layout",
+        "@conda//:torch",
+    ],
+)

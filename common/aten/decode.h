@@ -1,0 +1,53 @@
+// From the wire to libtorch. The call must have passed the front end's validation.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <ATen/core/function_schema.h>
+#include <ATen/core/ivalue.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <stdexcept>
+#include <vector>
+
+#include "proto/opjudge/v1/call.upb.h"
+
+namespace opjudge {
+
+// The call's arguments do not fit the schema. The text says why, for the user.
+class BindError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A call whose tensors are CPU views of its blobs, with packed strides. They must not be written.
+class DecodedCall {
+ public:
+  // Binds the arguments to `schema` by name and fills in defaults. `memory` is where the blobs'
+  // offsets count from. All three must outlive this object. Throws BindError.
+  DecodedCall(const opjudge_v1_Call& call, const std::byte* memory,
+              const c10::FunctionSchema& schema);
+
+  // One for each argument of the schema, as it was before the call. Devices become the CPU,
+  // generators None, `pin_memory` false, and a number given for a tensor a wrapped number.
+  const std::vector<c10::IValue>& arguments() const { return arguments_; }
+
+  // One for each argument: its value after the call, or None if the client claimed none.
+  const std::vector<c10::IValue>& mutated() const { return mutated_; }
+
+  // What the client claims, however many: tensors, numbers, None, and generic lists of those.
+  const std::vector<c10::IValue>& results() const { return results_; }
+
+  // Where the tensors of `arguments()` lay on the device. Null for any other tensor.
+  const opjudge_v1_Tensor* LayoutOf(const at::Tensor& argument) const;
+
+ private:
+  class Decoder;
+
+  std::vector<c10::IValue> arguments_;
+  std::vector<c10::IValue> mutated_;
+  std::vector<c10::IValue> results_;
+  std::vector<std::pair<const c10::TensorImpl*, const opjudge_v1_Tensor*>> layouts_;
+};
+
+}  // namespace opjudge

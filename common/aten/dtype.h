@@ -1,0 +1,17 @@
+// PyTorch's element types and the wire's.
+#pragma once
+
+#include <c10/core/ScalarType.h>
+
+#include <optional>
+
+#include "common/dtype.h"
+
+namespace opjudge {
+
+// Empty for a type that the wire cannot carry, such as a quantised or sub-byte one.
+std::optional<Dtype> ToDtype(c10::ScalarType type);
+// Empty for a type that this PyTorch lacks.
+std::optional<c10::ScalarType> ToScalarType(int dtype);
+
+}  // namespace opjudge

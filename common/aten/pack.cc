@@ -1,0 +1,63 @@
+#include "common/aten/pack.h"
+
+#include <ATen/ops/from_blob.h>
+#include <ATen/record_function.h>
+#include <c10/core/impl/LocalDispatchKeySet.h>
+
+#include <cstring>
+#include <vector>
+
+#include "common/layout.h"
+
+namespace opjudge {
+namespace {
+
+// Calls go straight to the backend's kernel, unobserved.
+class PlainDispatch {
+ private:
+  at::RecordFunctionGuard unobserved_{false};
+  c10::impl::ForceDispatchKeyGuard keys_{c10::DispatchKeySet(c10::DispatchKey::BackendSelect),
+                                         c10::default_excluded_set |
+                                             c10::autograd_dispatch_keyset_with_ADInplaceOrView |
+                                             c10::python_ks};
+};
+
+// The same memory with each expanded dimension cut to one element. Not made by a view operator,
+// which a device may lack for its own storage formats.
+at::Tensor WithoutRepeats(const at::Tensor& tensor) {
+  std::vector<int64_t> sizes = tensor.sizes().vec();
+  for (std::size_t dim = 0; dim < sizes.size(); ++dim) {
+    if (tensor.strides()[dim] == 0) sizes[dim] = 1;
+  }
+  at::Tensor alias(tensor.unsafeGetTensorImpl()->shallow_copy_and_detach(
+      c10::VariableVersion(tensor.is_inference()
+                               ? c10::VariableVersion(c10::VariableVersion::DISABLED)
+                               : c10::VariableVersion(0)),
+      /*allow_tensor_metadata_change=*/true));
+  alias.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, tensor.strides());
+  return alias;
+}
+
+}  // namespace
+
+uint64_t PackedBytes(const at::Tensor& tensor) {
+  return PackedElements(tensor.sizes(), tensor.strides()).value_or(0) * tensor.itemsize();
+}
+
+void Pack(const at::Tensor& tensor, std::byte* blob) {
+  if (tensor.numel() == 0) return;
+  if (tensor._is_zerotensor()) {
+    std::memset(blob, 0, PackedBytes(tensor));
+  } else if (tensor.is_cpu() && tensor.is_non_overlapping_and_dense() && !tensor.is_conj() &&
+             !tensor.is_neg()) {
+    std::memcpy(blob, tensor.const_data_ptr(), tensor.nbytes());
+  } else {
+    const PlainDispatch plain;
+    const at::Tensor source = WithoutRepeats(tensor);
+    at::from_blob(blob, source.sizes(), PackedStrides(source.sizes(), source.strides()),
+                  at::TensorOptions(source.scalar_type()))
+        .copy_(source);
+  }
+}
+
+}  // namespace opjudge

@@ -1,0 +1,17 @@
+// Copies a tensor's values into a blob, as common/layout.h describes.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace opjudge {
+
+uint64_t PackedBytes(const at::Tensor& tensor);
+
+// `blob` has room for `PackedBytes(tensor)`. Neither autograd, nor the user's dispatch modes and
+// profilers, see the copy.
+void Pack(const at::Tensor& tensor, std::byte* blob);
+
+}  // namespace opjudge

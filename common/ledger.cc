@@ -1,0 +1,44 @@
+#include "common/ledger.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <climits>
+#include <ctime>
+
+namespace opjudge {
+
+static_assert(sizeof(Ledger) <= Ledger::kBytes);
+
+Ledger& Ledger::In(const SharedMemory& memory) { return *reinterpret_cast<Ledger*>(memory.data()); }
+
+void Ledger::Settle(uint64_t calls) {
+  settled_.store(calls, std::memory_order_release);
+  Wake();
+}
+
+void Ledger::Abandon(std::string_view reason) {
+  if (abandoned()) return;
+  reason.copy(reason_.data(), reason_.size() - 1);
+  abandoned_.store(true, std::memory_order_release);
+  Wake();
+}
+
+std::string Ledger::reason() const { return abandoned() ? reason_.data() : ""; }
+
+// std::atomic's own waiting does not reach across processes.
+void Ledger::Await(uint64_t calls, std::chrono::milliseconds timeout) {
+  const uint32_t seen = changes_.load();
+  if (settled() >= calls || abandoned()) return;
+  const timespec limit{.tv_sec = timeout.count() / 1000,
+                       .tv_nsec = timeout.count() % 1000 * 1'000'000};
+  syscall(SYS_futex, &changes_, FUTEX_WAIT, seen, &limit);
+}
+
+void Ledger::Wake() {
+  changes_.fetch_add(1);
+  syscall(SYS_futex, &changes_, FUTEX_WAKE, INT_MAX);
+}
+
+}  // namespace opjudge
