@@ -1,0 +1,138 @@
+package(default_visibility = ["//client:__subpackages__"])
+
+cc_library(
+    name = "fork",
+    srcs = ["fork.cc"],
+    hdrs = ["fork.h"],
+)
+
+cc_library(
+    name = "site",
+    srcs = ["site.cc"],
+    hdrs = ["site.h"],
+    deps = [":fork"],
+)
+
+cc_library(
+    name = "forward_log",
+    srcs = ["forward_log.cc"],
+    hdrs = ["forward_log.h"],
+    deps = [":site"],
+)
+
+cc_library(
+    name = "step_counter",
+    hdrs = ["step_counter.h"],
+)
+
+cc_library(
+    name = "outbox",
+    srcs = ["outbox.cc"],
+    hdrs = ["outbox.h"],
+    deps = [
+        "//common:block_allocator",
+        "//common:channel",
+        "//common:ledger",
+        "//common:random_id",
+        "//common:shared_memory",
+        "//common:upb",
+    ],
+)
+
+cc_library(
+    name = "operators",
+    srcs = ["operators.cc"],
+    hdrs = ["operators.h"],
+    deps = [
+        "//common/aten:mutation",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "triage",
+    srcs = ["triage.cc"],
+    hdrs = ["triage.h"],
+    deps = [
+        ":operators",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "snapshot",
+    srcs = ["snapshot.cc"],
+    hdrs = ["snapshot.h"],
+    deps = [
+        ":outbox",
+        ":site",
+        "//common:upb",
+        "//common/aten:dtype",
+        "//common/aten:encode",
+        "//common/aten:pack",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "session",
+    srcs = ["session.cc"],
+    hdrs = ["session.h"],
+    deps = [
+        ":fork",
+        ":outbox",
+        ":site",
+        ":step_counter",
+    ],
+)
+
+cc_library(
+    name = "tracker",
+    srcs = ["tracker.cc"],
+    hdrs = ["tracker.h"],
+    deps = [
+        ":fork",
+        ":forward_log",
+        ":session",
+        ":snapshot",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "hook",
+    srcs = ["hook.cc"],
+    hdrs = ["hook.h"],
+    deps = [
+        ":fork",
+        ":operators",
+        ":session",
+        ":snapshot",
+        ":tracker",
+        ":triage",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "claim",
+    srcs = ["claim.cc"],
+    hdrs = ["claim.h"],
+    deps = [
+        ":operators",
+        ":session",
+        ":snapshot",
+        ":tracker",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "agent_process",
+    srcs = ["agent_process.cc"],
+    hdrs = ["agent_process.h"],
+    deps = [
+        ":fork",
+        "//common:channel",
+    ],
+)

@@ -1,0 +1,59 @@
+#include "client/capture/claim.h"
+
+#include "client/capture/operators.h"
+#include "client/capture/snapshot.h"
+#include "client/capture/tracker.h"
+
+namespace opjudge {
+namespace {
+
+constexpr uint32_t kTf32FractionBits = 10;
+
+c10::OperatorName ParseName(const std::string& op) {
+  const std::size_t dot = op.find('.');
+  return {op.substr(0, dot), dot == std::string::npos ? "" : op.substr(dot + 1)};
+}
+
+// The local schema's entry for an argument, if there is one.
+const c10::Argument* FindFormal(const Operator* op, const std::string& name, std::size_t position) {
+  if (op == nullptr) return nullptr;
+  const std::vector<c10::Argument>& formals = op->handle.schema().arguments();
+  if (!name.empty())
+    position = std::ranges::find(formals, name, &c10::Argument::name) - formals.begin();
+  return position < formals.size() ? &formals[position] : nullptr;
+}
+
+void Fill(Snapshot& snapshot, const Claim& claim, const Operator* op) {
+  for (std::size_t position = 0; position < claim.arguments.size(); ++position) {
+    const Claim::Argument& argument = claim.arguments[position];
+    const c10::Argument* formal = FindFormal(op, argument.name, position);
+    const c10::Type* type = argument.type.get();
+    if (type == nullptr && formal != nullptr) type = formal->real_type().get();
+    snapshot.AddArgument(formal != nullptr ? formal->name() : argument.name, argument.value, type);
+  }
+  snapshot.CopyTensors();
+  for (const c10::IValue& result : claim.results) snapshot.AddResult(result);
+  for (std::size_t position = 0; position < claim.arguments.size(); ++position) {
+    const c10::IValue& mutated = claim.arguments[position].mutated;
+    if (!mutated.isNone()) snapshot.SetMutated(position, mutated);
+  }
+  snapshot.CopyTensors();
+  if (claim.allow_tf32) {
+    opjudge_v1_Numerics_set_matmul_fraction_bits(snapshot.numerics(), kTf32FractionBits);
+    opjudge_v1_Numerics_set_convolution_fraction_bits(snapshot.numerics(), kTf32FractionBits);
+  }
+}
+
+}  // namespace
+
+std::string SendClaim(Session& session, const Claim& claim) {
+  const std::shared_ptr<Outbox> outbox = session.outbox();
+  const std::shared_ptr<const Operator> op = FindOperator(ParseName(claim.op));
+  Snapshot snapshot(outbox, claim.op, op ? std::string_view(op->schema) : "",
+                    CurrentPosition(session));
+  Fill(snapshot, claim, op.get());
+  const uint64_t sequence = snapshot.Send(/*urgent=*/true);
+  return outbox->client() + "-" + std::to_string(sequence);
+}
+
+}  // namespace opjudge

@@ -1,0 +1,44 @@
+// Remembers which site made each autograd node, so that a backward call can name it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+
+#include "client/capture/site.h"
+
+namespace opjudge {
+
+// Autograd numbers the nodes of each thread in the order of their making, so it is enough to note
+// the number at which the site changes. Not thread-safe.
+class ForwardLog {
+ public:
+  // Past these limits the oldest entries and threads are forgotten.
+  explicit ForwardLog(std::size_t entries_per_thread = std::size_t{1} << 20,
+                      std::size_t threads = 256)
+      : max_entries_(entries_per_thread), max_threads_(threads) {}
+
+  // The thread's nodes from `next_node` on belong to `site`.
+  void Note(uint64_t thread, uint64_t next_node, const Site* site);
+
+  // Null if it is not known.
+  const Site* Find(uint64_t thread, uint64_t node) const;
+
+ private:
+  struct Entry {
+    uint64_t first_node;
+    const Site* site;
+  };
+  struct Thread {
+    std::deque<Entry> entries;
+    uint64_t last_use = 0;
+  };
+
+  std::size_t max_entries_;
+  std::size_t max_threads_;
+  uint64_t uses_ = 0;
+  std::map<uint64_t, Thread> threads_;
+};
+
+}  // namespace opjudge

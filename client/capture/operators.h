@@ -1,0 +1,31 @@
+// What capture knows of an operator from its schema alone.
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace opjudge {
+
+struct Operator {
+  enum class Kind : std::uint8_t {
+    kComputes,
+    kNoValues,  // views, uninitialised results, questions about sizes, profiler markers
+    kCollective,
+  };
+
+  c10::OperatorHandle handle;
+  std::string name;  // "aten::add.Tensor"
+  std::string schema;
+  Kind kind;
+  std::vector<std::size_t> mutated;  // indices of arguments
+};
+
+// Null if the dispatcher has no such operator. Cached for each thread.
+std::shared_ptr<const Operator> FindOperator(const c10::OperatorName& name);
+
+}  // namespace opjudge

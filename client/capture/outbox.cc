@@ -1,0 +1,125 @@
+#include "client/capture/outbox.h"
+
+#include <poll.h>
+
+#include <stdexcept>
+#include <utility>
+
+#include "common/random_id.h"
+#include "common/upb.h"
+#include "proto/opjudge/v1/local.upb.h"
+
+namespace opjudge {
+namespace {
+
+constexpr std::string_view kAgentGone = "opjudge's agent has ended; was it killed?";
+
+// How soon a sleeper notices that the agent has died.
+constexpr std::chrono::milliseconds kPatience{200};
+
+std::string_view Serialize(const opjudge_v1_CaptureMessage* message, upb_Arena* arena) {
+  std::size_t size = 0;
+  const char* bytes = opjudge_v1_CaptureMessage_serialize(message, arena, &size);
+  if (bytes == nullptr) throw std::length_error("the call is too large or too deeply nested");
+  return {bytes, size};
+}
+
+}  // namespace
+
+Outbox::Outbox(std::string_view agent, const Options& options)
+    : options_(options),
+      client_(RandomId()),
+      memory_(SharedMemory::Create(Ledger::kBytes + options.capacity_bytes)),
+      ledger_(Ledger::In(*memory_)),
+      channel_(Channel::Connect(agent)),
+      // Twice the window, since blocks of many sizes leave gaps.
+      allocator_(*memory_, Ledger::kBytes, 2 * options.window_bytes) {
+  const Arena arena = NewArena();
+  opjudge_v1_CaptureMessage* hello = opjudge_v1_CaptureMessage_new(arena.get());
+  opjudge_v1_CaptureMessage_set_client(hello, Borrow(client_));
+  if (!channel_.Send(Serialize(hello, arena.get()), memory_->fd())) ledger_.Abandon(kAgentGone);
+}
+
+Outbox::~Outbox() { channel_.Shutdown(); }
+
+Outbox::Block Outbox::Reserve(uint64_t size) {
+  const std::scoped_lock lock(mutex_);
+  // Only calls that were sent are waited for: blocks that are still being filled, perhaps by this
+  // very thread, would never come free.
+  for (Reclaim(); !unsettled_.empty() && allocator_.used_bytes() + size > options_.window_bytes;
+       Reclaim()) {
+    Sleep(sent_ - unsettled_.size() + 1, kPatience);
+  }
+  const auto offset = allocator_.Allocate(size);
+  if (!offset) throw std::length_error("the call's tensors exceed opjudge's shared memory");
+  return {*offset, size};
+}
+
+void Outbox::Release(std::span<const Block> blocks) {
+  const std::scoped_lock lock(mutex_);
+  for (const Block& block : blocks) allocator_.Free(block.offset, block.size);
+}
+
+uint64_t Outbox::Send(opjudge_v1_Call* call, upb_Arena* arena, std::vector<Block>& blocks,
+                      bool urgent) {
+  for (const Block& block : blocks) {
+    opjudge_v1_Blob* blob = opjudge_v1_Call_add_blobs(call, arena);
+    opjudge_v1_Blob_set_offset(blob, block.offset);
+    opjudge_v1_Blob_set_size(blob, block.size);
+  }
+  opjudge_v1_CaptureMessage* message = opjudge_v1_CaptureMessage_new(arena);
+  opjudge_v1_CaptureMessage_set_call(message, call);
+  opjudge_v1_CaptureMessage_set_urgent(message, urgent);
+
+  const std::scoped_lock lock(mutex_);
+  for (Reclaim(); unsettled_.size() >= options_.window_calls; Reclaim()) {
+    Sleep(sent_ - unsettled_.size() + 1, kPatience);
+  }
+  opjudge_v1_Origin_set_sequence(opjudge_v1_Call_mutable_origin(call, arena), sent_);
+  const std::string_view bytes = Serialize(message, arena);
+  ledger_.CountCaptured();
+  if (!channel_.Send(bytes)) ledger_.Abandon(kAgentGone);
+  unsettled_.push_back(std::exchange(blocks, {}));
+  return sent_++;
+}
+
+void Outbox::CountLost(std::string_view reason) {
+  const std::scoped_lock lock(mutex_);
+  ledger_.CountCaptured();
+  if (first_loss_.empty()) first_loss_ = reason;
+}
+
+uint64_t Outbox::Flush() {
+  const Arena arena = NewArena();
+  opjudge_v1_CaptureMessage* message = opjudge_v1_CaptureMessage_new(arena.get());
+  opjudge_v1_CaptureMessage_set_urgent(message, true);
+  const std::scoped_lock lock(mutex_);
+  if (!first_loss_.empty()) throw std::runtime_error("calls were not judged: " + first_loss_);
+  if (ledger_.settled() < sent_) channel_.Send(Serialize(message, arena.get()));
+  return sent_;
+}
+
+bool Outbox::Await(uint64_t calls, std::chrono::milliseconds timeout) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  while (ledger_.settled() < calls) {
+    if (abandoned()) throw std::runtime_error(ledger_.reason());
+    if (std::chrono::steady_clock::now() >= deadline) return false;
+    Sleep(calls, std::min(timeout, kPatience));
+  }
+  return true;
+}
+
+void Outbox::Reclaim() {
+  const uint64_t settled = abandoned() ? sent_ : ledger_.settled();
+  for (; sent_ - unsettled_.size() < settled; unsettled_.pop_front()) {
+    for (const Block& block : unsettled_.front()) allocator_.Free(block.offset, block.size);
+  }
+}
+
+void Outbox::Sleep(uint64_t calls, std::chrono::milliseconds timeout) {
+  ledger_.Await(calls, timeout);
+  pollfd hang_up{.fd = channel_.fd()};
+  if (ledger_.settled() < calls && poll(&hang_up, 1, 0) > 0) ledger_.Abandon(kAgentGone);
+}
+
+}  // namespace opjudge

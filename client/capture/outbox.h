@@ -1,0 +1,84 @@
+// One process's line to the agent: the shared memory for blobs, and the channel for calls.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/block_allocator.h"
+#include "common/channel.h"
+#include "common/ledger.h"
+#include "common/shared_memory.h"
+#include "proto/opjudge/v1/call.upb.h"
+
+namespace opjudge {
+
+// Holds the caller back while too much waits for a verdict. Safe to call from many threads.
+class Outbox {
+ public:
+  struct Options {
+    // A single call may exceed this, once all before it are judged.
+    uint64_t window_bytes = uint64_t{512} << 20;
+    uint64_t window_calls = 8192;
+    // Address space, not memory. It bounds the size of one call.
+    uint64_t capacity_bytes = uint64_t{64} << 30;
+  };
+
+  struct Block {
+    uint64_t offset;
+    uint64_t size;
+  };
+
+  // Connects to the agent of that name. Throws std::system_error.
+  Outbox(std::string_view agent, const Options& options);
+  ~Outbox();
+
+  // Throws std::length_error if the call cannot fit. The block is the caller's until `Send` or
+  // `Release`.
+  Block Reserve(uint64_t size);
+  void Release(std::span<const Block> blocks);
+  std::byte* data(const Block& block) const { return memory_->data() + block.offset; }
+
+  // Gives the call the next sequence number, which it returns, and takes `blocks` as its blobs.
+  uint64_t Send(opjudge_v1_Call* call, upb_Arena* arena, std::vector<Block>& blocks, bool urgent);
+
+  // Tells the agent that someone waits. Returns how many calls were sent so far. Throws
+  // std::runtime_error if one was lost.
+  uint64_t Flush();
+  // True once the first `calls` calls have their verdicts. Throws std::runtime_error if they never
+  // will.
+  bool Await(uint64_t calls, std::chrono::milliseconds timeout);
+
+  // Counts a call that could not be sent, so that the check ends as incomplete.
+  void CountLost(std::string_view reason);
+
+  // Whether the agent has given up or gone, so that copying a call would be wasted.
+  bool abandoned() const { return ledger_.abandoned(); }
+  Ledger& ledger() const { return ledger_; }
+  const std::string& client() const { return client_; }
+
+ private:
+  void Reclaim();
+  void Sleep(uint64_t calls, std::chrono::milliseconds timeout);
+
+  const Options options_;
+  const std::string client_;
+  const std::shared_ptr<SharedMemory> memory_;
+  Ledger& ledger_;
+
+  std::mutex mutex_;
+  Channel channel_;
+  BlockAllocator allocator_;
+  uint64_t sent_ = 0;
+  std::string first_loss_;
+  std::deque<std::vector<Block>> unsettled_;  // the blobs of the last calls that were sent
+};
+
+}  // namespace opjudge

@@ -1,0 +1,101 @@
+#include "client/capture/tracker.h"
+
+#include <ATen/SequenceNumber.h>
+#include <c10/core/GradMode.h>
+
+#include <string_view>
+#include <utility>
+
+#include "client/capture/fork.h"
+#include "client/capture/forward_log.h"
+
+namespace torch::autograd {
+// From graph_task.h, which takes far longer to compile. -1 outside a backward pass.
+TORCH_API int get_current_graph_task_id();
+}  // namespace torch::autograd
+
+namespace opjudge {
+namespace {
+
+// The profiler range in which torch.optim wraps every `step()`.
+constexpr std::string_view kOptimizerRange = "Optimizer.step#";
+
+// Stays set after the node has run: the engine then adds its gradients to others, and into `.grad`.
+thread_local const Site* last_node_site = nullptr;
+thread_local bool in_optimizer = false;
+
+ForwardLog& Log() {
+  static auto* const kLog = new ForwardLog;
+  return *kLog;
+}
+
+class NodeRange final : public at::ObserverContext {
+ public:
+  explicit NodeRange(const Site* site) : site_(site) { last_node_site = site; }
+  // A node may have run a backward pass of its own.
+  ~NodeRange() override { last_node_site = site_; }
+
+ private:
+  const Site* site_;
+};
+
+class OptimizerRange final : public at::ObserverContext {
+ public:
+  explicit OptimizerRange(std::shared_ptr<Session> session) : session_(std::move(session)) {
+    in_optimizer = true;
+    session_->steps().OnOptimizerBegin();
+  }
+  ~OptimizerRange() override {
+    in_optimizer = false;
+    session_->steps().OnOptimizerEnd();
+  }
+
+ private:
+  std::shared_ptr<Session> session_;
+};
+
+}  // namespace
+
+Position CurrentPosition(Session& session) {
+  Position position{.rank = Rank(), .step = session.steps().step()};
+  Locator* locator = session.locator();
+  if (torch::autograd::get_current_graph_task_id() >= 0) {
+    position.phase = opjudge_v1_PHASE_BACKWARD;
+    if (locator != nullptr && c10::GradMode::is_enabled()) {
+      position.site = locator->LocateRecomputation();
+    }
+    if (position.site == nullptr) position.site = last_node_site;
+    return position;
+  }
+  if (locator != nullptr) position.site = locator->Locate();
+  // A closure runs the model from inside `step()`.
+  const bool in_model = position.site != nullptr && position.site->in_module;
+  if (in_optimizer && !in_model) position.phase = opjudge_v1_PHASE_OPTIMIZER;
+  return position;
+}
+
+void AttributeNextNodes(const Site* site) {
+  const auto lock = LockAgainstFork();
+  Log().Note(at::RecordFunction::currentThreadId(), at::sequence_number::peek(), site);
+}
+
+std::unique_ptr<at::ObserverContext> TrackRange(const std::shared_ptr<Session>& session,
+                                                const at::RecordFunction& range) {
+  switch (range.scope()) {
+    case at::RecordScope::BACKWARD_FUNCTION: {
+      session->steps().OnBackward();
+      // A node that accumulates into `.grad` has no number, and runs right after its producer.
+      if (range.seqNr() < 0) return nullptr;
+      const auto lock = LockAgainstFork();
+      return std::make_unique<NodeRange>(Log().Find(range.forwardThreadId(), range.seqNr()));
+    }
+    case at::RecordScope::USER_SCOPE:
+      if (in_optimizer || !std::string_view(range.name()).starts_with(kOptimizerRange)) break;
+      return std::make_unique<OptimizerRange>(session);
+    default:
+      if (range.seqNr() >= 0) AttributeNextNodes(CurrentPosition(*session).site);
+  }
+  return nullptr;
+}
+
+}  // namespace opjudge

@@ -1,0 +1,22 @@
+// Follows where each thread is in the training step.
+#pragma once
+
+#include <ATen/record_function.h>
+
+#include "client/capture/session.h"
+#include "client/capture/snapshot.h"
+
+namespace opjudge {
+
+// The position of a call that this thread begins now.
+Position CurrentPosition(Session& session);
+
+// The autograd nodes that this thread makes next belong to `site`.
+void AttributeNextNodes(const Site* site);
+
+// Follows a range that is not an operator: an autograd node, a custom function's forward, or an
+// optimizer's step. The result, which may be null, must live until the range ends.
+std::unique_ptr<at::ObserverContext> TrackRange(const std::shared_ptr<Session>& session,
+                                                const at::RecordFunction& range);
+
+}  // namespace opjudge

@@ -1,0 +1,54 @@
+cc_library(
+    name = "object",
+    hdrs = ["object.h"],
+    deps = ["@conda//:python_headers"],
+)
+
+cc_library(
+    name = "frame_locator",
+    srcs = ["frame_locator.cc"],
+    hdrs = ["frame_locator.h"],
+    deps = [
+        ":object",
+        "//client/capture:site",
+    ],
+)
+
+cc_library(
+    name = "values",
+    srcs = ["values.cc"],
+    hdrs = ["values.h"],
+    deps = [
+        ":object",
+        "//client/capture:claim",
+        "//common/aten:dtype",
+        "//common/aten:enum_names",
+        "@conda//:torch",
+    ],
+)
+
+cc_binary(
+    name = "_native.abi3.so",
+    srcs = ["native.cc"],
+    additional_linker_inputs = ["exports.lds"],
+    linkopts = ["-Wl,--version-script=$(location exports.lds)"],
+    linkshared = True,
+    visibility = ["//:__pkg__"],
+    deps = [
+        ":frame_locator",
+        ":object",
+        ":values",
+        "//client/capture:agent_process",
+        "//client/capture:hook",
+        "//client/capture:session",
+    ],
+)
+
+filegroup(
+    name = "sources",
+    srcs = glob(
+        ["opjudge/**"],
+        exclude = ["**/__pycache__/**"],
+    ),
+    visibility = ["//:__pkg__"],
+)

@@ -1,0 +1,123 @@
+#include "client/python/frame_locator.h"
+
+#include <utility>
+
+namespace opjudge::python {
+namespace {
+
+Object Attribute(PyObject* object, const char* name) {
+  return Own(PyObject_GetAttrString(object, name));
+}
+
+PyFrameObject* AsFrame(PyObject* frame) { return reinterpret_cast<PyFrameObject*>(frame); }
+
+// A signal handler may run inside our Python code. What it raises to end the program
+// (KeyboardInterrupt, SystemExit) is the user's, and is raised again in the user's code.
+void DismissError() {
+  if (PyErr_ExceptionMatches(PyExc_Exception) != 0) return PyErr_Clear();
+  PyObject* type = nullptr;
+  PyObject* value = nullptr;
+  PyObject* traceback = nullptr;
+  PyErr_Fetch(&type, &value, &traceback);
+  PyErr_NormalizeException(&type, &value, &traceback);
+  Py_DecRef(type);
+  Py_DecRef(traceback);
+  Py_AddPendingCall(
+      [](void* pending) {
+        const Object error(static_cast<PyObject*>(pending));
+        PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(error.get())), error.get());
+        return -1;
+      },
+      value);
+}
+
+}  // namespace
+
+FrameLocator::FrameLocator(PyObject* stack)
+    : role_of_(Attribute(stack, "role_of")),
+      name_module_(Attribute(stack, "name_module")),
+      module_paths_(Attribute(stack, "module_paths")),
+      set_eval_frame_(Attribute(stack, "set_eval_frame")),
+      f_back_(Own(PyUnicode_InternFromString("f_back"))),
+      f_locals_(Own(PyUnicode_InternFromString("f_locals"))),
+      self_(Own(PyUnicode_InternFromString("self"))) {}
+
+const Site* FrameLocator::LocateWithGil(bool recomputation) {
+  // A thread that Python never ran has no stack, and may hold locks that forbid taking the GIL.
+  if (Py_IsInitialized() == 0 || PyGILState_GetThisThreadState() == nullptr) return nullptr;
+  const PyGILState_STATE gil = PyGILState_Ensure();
+  const Site* site = nullptr;
+  try {
+    if (PyErr_Occurred() == nullptr) site = Walk(recomputation);
+  } catch (const PythonError&) {
+    DismissError();
+  }
+  PyGILState_Release(gil);
+  return site;
+}
+
+const Site* FrameLocator::Walk(bool recomputation) {
+  const Code* user_code = nullptr;
+  int line = 0;
+  Object module_frame;
+  bool accepted = !recomputation;
+  Object frame(Py_XNewRef(reinterpret_cast<PyObject*>(PyEval_GetFrame())));
+  while (frame != nullptr && frame.get() != Py_None && !(user_code && module_frame && accepted)) {
+    const Code& code = CodeOf(frame.get());
+    if (code.role == Role::kBackward && !accepted) break;
+    if (code.role == Role::kCheckpoint) accepted = true;
+    if (code.role == Role::kModuleCall && !module_frame) module_frame = Retain(frame.get());
+    if (code.role == Role::kUser && user_code == nullptr) {
+      user_code = &code;
+      line = PyFrame_GetLineNumber(AsFrame(frame.get()));
+    }
+    frame = Own(PyObject_GetAttr(frame.get(), f_back_.get()));
+  }
+  if (!accepted) return nullptr;
+
+  Object path = module_frame ? ModulePath(module_frame.get()) : nullptr;
+  const std::tuple key(user_code, line, path.get());
+  if (const auto known = sites_.find(key); known != sites_.end()) return known->second.first;
+  const Site* site =
+      Intern({.module = path ? Text(path.get()) : "",
+              .source = user_code ? user_code->file + ":" + std::to_string(line) : "",
+              .in_module = path != nullptr});
+  sites_.try_emplace(key, site, std::move(path));
+  return site;
+}
+
+const FrameLocator::Code& FrameLocator::CodeOf(PyObject* frame) {
+  Object code = Own(reinterpret_cast<PyObject*>(PyFrame_GetCode(AsFrame(frame))));
+  PyObject* address = code.get();
+  if (const auto known = codes_.find(address); known != codes_.end()) return known->second;
+  const Object role = CallUncompiled(role_of_.get(), address);
+  Code described{std::move(code), static_cast<Role>(PyLong_AsLong(role.get())),
+                 Text(Attribute(address, "co_filename").get())};
+  return codes_.try_emplace(address, std::move(described)).first->second;
+}
+
+Object FrameLocator::ModulePath(PyObject* frame) {
+  const Object locals = Own(PyObject_GetAttr(frame, f_locals_.get()));
+  const Object module = Own(PyObject_GetItem(locals.get(), self_.get()));
+  const Object id = Own(PyLong_FromVoidPtr(module.get()));
+  if (PyObject* path = PyDict_GetItem(module_paths_.get(), id.get())) return Retain(path);
+  return CallUncompiled(name_module_.get(), frame);
+}
+
+// Between two graphs of a compiled function, Dynamo would try to compile our code as well.
+Object FrameLocator::CallUncompiled(PyObject* function, PyObject* argument) {
+  const auto call = [](PyObject* callable, PyObject* only) {
+    return PyObject_CallFunctionObjArgs(callable, only, nullptr);
+  };
+  const Object compiler = Own(call(set_eval_frame_.get(), Py_None));
+  PyObject* result = call(function, argument);
+  PyObject* type = nullptr;
+  PyObject* value = nullptr;
+  PyObject* traceback = nullptr;
+  PyErr_Fetch(&type, &value, &traceback);
+  Py_DecRef(call(set_eval_frame_.get(), compiler.get()));
+  PyErr_Restore(type, value, traceback);
+  return Own(result);
+}
+
+}  // namespace opjudge::python

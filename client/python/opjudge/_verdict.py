@@ -1,0 +1,38 @@
+"""Verdicts, as the agent writes them."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """A tensor or number that a call returned or wrote."""
+
+    dtype: str
+    shape: list[int]
+    metrics: dict[str, float | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What the server found of one call. The fields are those of `opjudge run --json`."""
+
+    id: str
+    rank: int
+    step: int
+    op: str
+    phase: str
+    module: str
+    source: str
+    status: str
+    cause: str
+    reason: str
+    outputs: list[Output]
+
+
+def parse_verdict(line: bytes) -> Verdict:
+    fields = json.loads(line)
+    fields["outputs"] = [Output(**output) for output in fields["outputs"]]
+    return Verdict(**fields)
