@@ -1,0 +1,155 @@
+cc_library(
+    name = "batch",
+    hdrs = ["batch.h"],
+    deps = [
+        "//common/wire:arena",
+        "//proto:messages",
+    ],
+)
+
+cc_library(
+    name = "blob_store",
+    srcs = ["blob_store.cc"],
+    hdrs = ["blob_store.h"],
+    deps = [
+        "//common:block_allocator",
+        "//common:ledger",
+        "//common:shared_memory",
+        "//common/wire:limits",
+        "//proto:service",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "committer",
+    srcs = ["committer.cc"],
+    hdrs = ["committer.h"],
+    deps = [
+        ":batch",
+        ":mailbox",
+        "//server/sink",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "judge_service",
+    srcs = ["judge_service.cc"],
+    hdrs = ["judge_service.h"],
+    deps = [
+        ":blob_store",
+        ":judge_stream",
+        "//common:random_id",
+        "//common:shared_memory",
+        "//proto:service",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "judge_stream",
+    srcs = ["judge_stream.cc"],
+    hdrs = ["judge_stream.h"],
+    deps = [
+        ":blob_store",
+        ":committer",
+        ":validate",
+        ":worker_pool",
+        "//proto:service",
+        "//server/sink",
+        "@conda//:absl",
+        "@conda//:grpc",
+    ],
+)
+
+cc_library(
+    name = "mailbox",
+    hdrs = ["mailbox.h"],
+)
+
+cc_library(
+    name = "server",
+    srcs = ["server.cc"],
+    hdrs = ["server.h"],
+    visibility = ["//cli:__pkg__"],
+    deps = [
+        ":blob_store",
+        ":committer",
+        ":judge_service",
+        ":worker_pool",
+        "//common:channel",
+        "//common:file_descriptor",
+        "//common:shared_memory",
+        "//common/tls:identity",
+        "//common/wire:grpc_settings",
+        "//server/sink",
+        "@conda//:absl",
+        "@conda//:grpc",
+    ],
+)
+
+cc_library(
+    name = "validate",
+    srcs = ["validate.cc"],
+    hdrs = ["validate.h"],
+    deps = [
+        "//common:dtype",
+        "//common:layout",
+        "//proto:messages",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "worker",
+    srcs = ["worker.cc"],
+    hdrs = ["worker.h"],
+    deps = [
+        ":batch",
+        ":worker_process",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "worker_pool",
+    srcs = ["worker_pool.cc"],
+    hdrs = ["worker_pool.h"],
+    deps = [
+        ":batch",
+        ":worker",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "worker_process",
+    srcs = ["worker_process.cc"],
+    hdrs = ["worker_process.h"],
+    deps = [
+        ":batch",
+        "//common:channel",
+        "//common:shared_memory",
+        "//proto:messages",
+        "@conda//:absl",
+    ],
+)
+
+cc_test(
+    name = "admission_test",
+    size = "small",
+    srcs = [
+        "blob_store_test.cc",
+        "validate_test.cc",
+    ],
+    deps = [
+        ":blob_store",
+        ":validate",
+        "//common:ledger",
+        "//common/wire:limits",
+        "@conda//:absl",
+        "@conda//:gtest",
+        "@conda//:protobuf",
+    ],
+)

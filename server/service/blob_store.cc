@@ -1,0 +1,187 @@
+#include "server/service/blob_store.h"
+
+#include <cstring>
+#include <mutex>
+#include <optional>
+#include <system_error>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "common/block_allocator.h"
+#include "common/ledger.h"
+#include "common/wire/limits.h"
+
+namespace opjudge {
+namespace {
+
+absl::Status Breach(std::string_view what) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("the client ", what, "; use the same version of opjudge on both sides"));
+}
+
+class BlobCache final : public BlobStore {
+ public:
+  // The memory is sparse, so room for fragmentation costs only addresses.
+  explicit BlobCache(const BlobLimits& limits)
+      : limits_(limits),
+        memory_(SharedMemory::Create(2 * (limits.max_call_bytes + limits.window_bytes))),
+        allocator_(*memory_, 0, limits.window_bytes + limits.window_bytes / 4) {}
+
+  // An idle worker keeps its mapping, and with it the pages.
+  ~BlobCache() override { memory_->Discard(0, memory_->size()); }
+
+  std::shared_ptr<SharedMemory> memory() const override { return memory_; }
+
+  absl::Status Evict(std::string_view hash) override {
+    std::lock_guard lock(mutex_);
+    const auto found = Find(hash);
+    if (found == blobs_.end()) return Breach("evicted a blob that the server does not hold");
+    const Held& blob = found->second;
+    if (blob.pins > 0) return Breach("evicted a blob that a call still uses");
+    allocator_.Free(blob.offset, blob.size);
+    charged_bytes_ -= WindowCharge(blob.size);
+    blobs_.erase(found);
+    return absl::OkStatus();
+  }
+
+  absl::Status AddChunk(const v1::Chunk& chunk) override {
+    if (chunk.has_blob()) {
+      if (absl::Status status = BeginBlob(chunk.blob()); !status.ok()) return status;
+    }
+    if (!arriving_ || chunk.data().size() > arriving_->blob.size - arriving_->filled) {
+      return Breach("sent bytes that belong to no blob");
+    }
+    for (const std::string_view piece : chunk.data().Chunks()) {
+      std::memcpy(memory_->data() + arriving_->blob.offset + arriving_->filled, piece.data(),
+                  piece.size());
+      arriving_->filled += piece.size();
+    }
+    if (arriving_->filled == arriving_->blob.size) {
+      std::lock_guard lock(mutex_);
+      blobs_.emplace(arriving_->key, arriving_->blob);
+      arriving_.reset();
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Pin(v1::Call& call) override {
+    std::lock_guard lock(mutex_);
+    if (charged_bytes_ > Allowance()) return Breach("overran its window");
+    for (v1::Blob& blob : *call.mutable_blobs()) {
+      const auto found = Find(blob.hash());
+      if (found == blobs_.end() || found->second.size != blob.size()) {
+        return absl::InvalidArgumentError("the call uses a blob that was not sent");
+      }
+      blob.set_offset(found->second.offset);
+    }
+    for (const v1::Blob& blob : call.blobs()) ++Find(blob.hash())->second.pins;
+    ++pinned_calls_;
+    return absl::OkStatus();
+  }
+
+  void Unpin(const v1::Call& call) override {
+    std::lock_guard lock(mutex_);
+    for (const v1::Blob& blob : call.blobs()) --Find(blob.hash())->second.pins;
+    --pinned_calls_;
+  }
+
+ private:
+  struct Held {
+    uint64_t offset;
+    uint64_t size;
+    uint64_t pins = 0;
+  };
+  struct Arriving {
+    BlobKey key;
+    Held blob;
+    uint64_t filled = 0;
+  };
+  using Blobs = absl::flat_hash_map<BlobKey, Held>;
+
+  // Needs `mutex_`.
+  Blobs::iterator Find(std::string_view hash) {
+    const std::optional<BlobKey> key = ToBlobKey(hash);
+    return key ? blobs_.find(*key) : blobs_.end();
+  }
+
+  // Needs `mutex_`. Only a call that travels alone may exceed the window.
+  uint64_t Allowance() const {
+    return pinned_calls_ == 0 ? limits_.max_call_bytes : limits_.window_bytes;
+  }
+
+  absl::Status BeginBlob(const v1::Blob& blob) {
+    std::lock_guard lock(mutex_);
+    if (arriving_) return Breach("began a blob before the last one was whole");
+    const std::optional<BlobKey> key = ToBlobKey(blob.hash());
+    if (!key) return Breach("sent a blob without a valid hash");
+    if (blobs_.contains(*key)) return Breach("sent a blob that the server holds");
+    if (blob.size() > Allowance() || charged_bytes_ + WindowCharge(blob.size()) > Allowance()) {
+      return Breach("overran its window");
+    }
+    const std::optional<uint64_t> offset = allocator_.Allocate(blob.size());
+    if (!offset) {
+      return absl::ResourceExhaustedError(
+          "the server's memory for this client is too fragmented; start it with a larger --window");
+    }
+    charged_bytes_ += WindowCharge(blob.size());
+    arriving_ = Arriving{*key, {*offset, blob.size()}};
+    return absl::OkStatus();
+  }
+
+  const BlobLimits limits_;
+  const std::shared_ptr<SharedMemory> memory_;
+  BlockAllocator allocator_;
+  std::optional<Arriving> arriving_;
+  uint64_t charged_bytes_ = 0;
+
+  std::mutex mutex_;  // guards what follows
+  Blobs blobs_;
+  uint64_t pinned_calls_ = 0;
+};
+
+class BorrowedBlobs final : public BlobStore {
+ public:
+  explicit BorrowedBlobs(std::shared_ptr<SharedMemory> memory) : memory_(std::move(memory)) {}
+
+  // An embedded stream is never resumed, so only the ledger is still of use.
+  ~BorrowedBlobs() override { memory_->Discard(Ledger::kBytes, memory_->size() - Ledger::kBytes); }
+
+  std::shared_ptr<SharedMemory> memory() const override { return memory_; }
+
+  absl::Status Evict(std::string_view) override { return Breach("evicted from its own memory"); }
+  absl::Status AddChunk(const v1::Chunk&) override { return Breach("sent what it also shares"); }
+
+  absl::Status Pin(v1::Call& call) override {
+    for (const v1::Blob& blob : call.blobs()) {
+      if (blob.offset() > memory_->size() || blob.size() > memory_->size() - blob.offset()) {
+        return absl::InvalidArgumentError("a blob lies outside the shared memory");
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // The client itself keeps the bytes until it has the verdict.
+  void Unpin(const v1::Call&) override {}
+
+ private:
+  const std::shared_ptr<SharedMemory> memory_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<BlobStore>> NewBlobCache(const BlobLimits& limits) {
+  try {
+    return std::make_unique<BlobCache>(limits);
+  } catch (const std::system_error& error) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the server cannot map memory for this client (", error.what(),
+                     "); raise its limits on address space and open files"));
+  }
+}
+
+std::unique_ptr<BlobStore> BorrowBlobs(std::shared_ptr<SharedMemory> memory) {
+  return std::make_unique<BorrowedBlobs>(std::move(memory));
+}
+
+}  // namespace opjudge

@@ -1,0 +1,44 @@
+// Where the tensors of one stream lie while workers read them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "common/shared_memory.h"
+#include "proto/opjudge/v1/service.pb.h"
+
+namespace opjudge {
+
+struct BlobLimits {
+  // What one stream may keep here. More spares the network, at the cost of the server's memory.
+  uint64_t window_bytes = uint64_t{1} << 30;
+  // What a single call may take.
+  uint64_t max_call_bytes = uint64_t{32} << 30;
+};
+
+// `Unpin` may be called from a second thread. Destroying a store frees its pages.
+// InvalidArgument condemns one call. Any other error is a breach of the protocol.
+class BlobStore {
+ public:
+  virtual ~BlobStore() = default;
+
+  virtual std::shared_ptr<SharedMemory> memory() const = 0;
+
+  virtual absl::Status Evict(std::string_view hash) = 0;
+  virtual absl::Status AddChunk(const v1::Chunk& chunk) = 0;
+
+  // Points the call's blobs at their bytes in `memory`, which stay there until `Unpin`.
+  virtual absl::Status Pin(v1::Call& call) = 0;
+  virtual void Unpin(const v1::Call& call) = 0;
+};
+
+// For a remote client: holds what it sends until it says to evict it, within the limits.
+absl::StatusOr<std::unique_ptr<BlobStore>> NewBlobCache(const BlobLimits& limits);
+
+// For a client of an embedded server, whose own memory the workers read.
+std::unique_ptr<BlobStore> BorrowBlobs(std::shared_ptr<SharedMemory> memory);
+
+}  // namespace opjudge

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <thread>
+
+#include "absl/status/statusor.h"
+#include "server/service/batch.h"
+#include "server/service/mailbox.h"
+#include "server/sink/sink.h"
+
+namespace opjudge {
+
+// Where a stream learns that verdicts are stored, or why they never will be.
+using Outbox = Mailbox<absl::StatusOr<Batch>>;
+
+// Group commit: whatever arrives from all streams during one transaction goes into the next.
+class Committer {
+ public:
+  explicit Committer(Sink& sink);
+  // Stores what is still waiting.
+  ~Committer();
+
+  // Returns at once. Safe from any thread.
+  void Commit(Sink::ClientKey client, Batch batch, std::shared_ptr<Outbox> outbox);
+
+ private:
+  struct Item {
+    Sink::ClientKey client;
+    Batch batch;
+    std::shared_ptr<Outbox> outbox;
+  };
+
+  void CommitGroups();
+
+  Sink& sink_;
+  Mailbox<Item> waiting_;
+  std::jthread thread_;
+};
+
+}  // namespace opjudge

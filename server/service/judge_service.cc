@@ -1,0 +1,118 @@
+#include "server/service/judge_service.h"
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "common/random_id.h"
+
+namespace opjudge {
+namespace {
+
+constexpr std::string_view kCalibrated = "calibrated";
+constexpr size_t kMaxRunNameBytes = 200;
+constexpr size_t kMaxClientIdBytes = 64;
+
+// Whatever the sink's own code, a client must not mistake the error for a broken connection and
+// try again.
+grpc::Status ToGrpc(const absl::Status& status) {
+  if (status.ok()) return grpc::Status::OK;
+  return {absl::IsCancelled(status) ? grpc::CANCELLED : grpc::FAILED_PRECONDITION,
+          std::string(status.message())};
+}
+
+std::string MakeUpRunName(absl::Time now) {
+  return absl::FormatTime("%Y%m%d-%H%M%S-", now, absl::UTCTimeZone()) + RandomId().substr(0, 6);
+}
+
+bool IsClientId(std::string_view id) {
+  return !id.empty() && id.size() <= kMaxClientIdBytes &&
+         std::ranges::all_of(id, absl::ascii_isxdigit);
+}
+
+}  // namespace
+
+JudgeService::JudgeService(JudgeStream::Backend backend, BlobLimits limits)
+    : backend_(backend), limits_(limits) {
+  limits_.max_call_bytes = std::max(limits.max_call_bytes, limits.window_bytes);
+}
+
+uint64_t JudgeService::Share(std::shared_ptr<SharedMemory> memory) {
+  std::lock_guard lock(mutex_);
+  shared_.emplace(++memories_shared_, std::move(memory));
+  return memories_shared_;
+}
+
+grpc::Status JudgeService::OpenRun(grpc::ServerContext*, const v1::OpenRunRequest* request,
+                                   v1::OpenRunResponse* response) {
+  const absl::StatusOr<Run> run = CreateOrJoinRun(*request);
+  if (run.ok()) response->set_name(run->name);
+  return ToGrpc(run.status());
+}
+
+grpc::Status JudgeService::Judge(grpc::ServerContext* context, JudgeStream::Rpc* rpc) {
+  return ToGrpc(ServeStream(*context, *rpc));
+}
+
+absl::StatusOr<Run> JudgeService::CreateOrJoinRun(const v1::OpenRunRequest& request) {
+  if (request.standard() != kCalibrated) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "there is no standard named '", request.standard(), "'; use '", kCalibrated, "'"));
+  }
+  if (request.name().size() > kMaxRunNameBytes ||
+      std::ranges::any_of(request.name(), absl::ascii_iscntrl)) {
+    return absl::InvalidArgumentError(absl::StrCat("the run's name is not valid; use at most ",
+                                                   kMaxRunNameBytes, " printable characters"));
+  }
+  const absl::Time now = absl::Now();
+  absl::StatusOr<Run> run = backend_.sink.OpenRun({
+      .name = request.name().empty() ? MakeUpRunName(now) : request.name(),
+      .standard = request.standard(),
+      .command = request.command(),
+      .started = now,
+  });
+  if (run.ok() && run->standard != request.standard()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("run '", run->name, "' is judged by the standard '", run->standard,
+                     "'; use that standard, or another --run-id"));
+  }
+  return run;
+}
+
+absl::Status JudgeService::ServeStream(grpc::ServerContext& context, JudgeStream::Rpc& rpc) {
+  std::shared_ptr<Arena> arena = NewBatchArena();
+  auto* first = Arena::Create<v1::JudgeRequest>(arena.get());
+  if (!rpc.Read(first)) return absl::CancelledError("the stream ended before its hello");
+  const v1::Hello& hello = first->hello();
+  if (hello.run().empty() || !IsClientId(hello.client())) {
+    return absl::InvalidArgumentError("a stream must begin with a hello naming its run and client");
+  }
+
+  auto blobs = OpenBlobStore(hello);
+  if (!blobs.ok()) return blobs.status();
+  const absl::StatusOr<Run> run = backend_.sink.FindRun(hello.run());
+  if (!run.ok()) return run.status();
+  const auto client = backend_.sink.OpenClient(run->name, {hello.client(), hello.host()});
+  if (!client.ok()) return client.status();
+
+  v1::JudgeResponse response;
+  response.mutable_welcome()->set_window_bytes(limits_.window_bytes);
+  response.mutable_welcome()->set_max_call_bytes(limits_.max_call_bytes);
+  if (!rpc.Write(response)) return absl::CancelledError("the client has gone");
+  return JudgeStream(context, rpc, backend_, *client, run->standard, *std::move(blobs))
+      .Serve(std::move(arena), first);
+}
+
+absl::StatusOr<std::unique_ptr<BlobStore>> JudgeService::OpenBlobStore(const v1::Hello& hello) {
+  if (hello.shared_memory() == 0) return NewBlobCache(limits_);
+  std::lock_guard lock(mutex_);
+  auto shared = shared_.extract(hello.shared_memory());
+  if (!shared) return absl::NotFoundError("this server shares no memory with the client");
+  return BorrowBlobs(std::move(shared.mapped()));
+}
+
+}  // namespace opjudge

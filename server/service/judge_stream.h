@@ -1,0 +1,63 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "absl/status/status.h"
+#include "grpcpp/server_context.h"
+#include "grpcpp/support/sync_stream.h"
+#include "proto/opjudge/v1/service.grpc.pb.h"
+#include "server/service/blob_store.h"
+#include "server/service/committer.h"
+#include "server/service/worker_pool.h"
+#include "server/sink/sink.h"
+
+namespace opjudge {
+
+// The server's side of one `Judge` stream, once it is known whose it is. One thread reads calls
+// and hands them on; a second writes verdicts as they are stored.
+class JudgeStream {
+ public:
+  using Rpc = grpc::ServerReaderWriter<v1::JudgeResponse, v1::JudgeRequest>;
+
+  // What all streams share.
+  struct Backend {
+    Sink& sink;
+    Committer& committer;
+    WorkerPool& pool;
+  };
+
+  JudgeStream(grpc::ServerContext& context, Rpc& rpc, Backend backend, Sink::ClientKey client,
+              const std::string& standard, std::unique_ptr<BlobStore> blobs);
+
+  // Serves the stream to its end, beginning with `first`, which lies on `arena`. Call it once.
+  absl::Status Serve(std::shared_ptr<Arena> arena, v1::JudgeRequest* first);
+
+ private:
+  absl::Status ReadRequests(std::shared_ptr<Arena> arena, v1::JudgeRequest* request);
+  absl::Status ApplyBlobChanges(v1::JudgeRequest& request);
+  absl::Status AdmitCalls(const std::shared_ptr<Arena>& arena, v1::JudgeRequest& request);
+  absl::Status AwaitUnanswered(uint64_t at_most);
+
+  void WriteResponses();
+  absl::Status WriteVerdicts(std::span<const absl::StatusOr<Batch>> stored);
+
+  grpc::ServerContext& context_;
+  Rpc& rpc_;
+  const Backend backend_;
+  const Sink::ClientKey client_;
+  const std::unique_ptr<BlobStore> blobs_;
+  const std::shared_ptr<Outbox> outbox_ = std::make_shared<Outbox>();
+  std::shared_ptr<WorkerPool::Lane> lane_;
+
+  std::mutex mutex_;  // guards what follows
+  std::condition_variable changed_;
+  uint64_t unanswered_ = 0;
+  absl::Status failure_;
+};
+
+}  // namespace opjudge

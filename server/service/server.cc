@@ -1,0 +1,93 @@
+#include "server/service/server.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <cstring>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "common/channel.h"
+#include "common/wire/grpc_settings.h"
+#include "grpcpp/security/server_credentials.h"
+#include "grpcpp/server.h"
+#include "grpcpp/server_builder.h"
+#include "grpcpp/server_posix.h"
+#include "server/service/judge_service.h"
+
+namespace opjudge {
+namespace {
+
+absl::Status CheckWorkerProgram(const std::string& program) {
+  if (access(program.c_str(), X_OK) == 0) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat("cannot run the worker ", program, ": ",
+                                                    std::strerror(errno), "; reinstall opjudge"));
+}
+
+std::shared_ptr<grpc::ServerCredentials> MutualTls(const TlsIdentity& identity) {
+  grpc::SslServerCredentialsOptions options(
+      GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = identity.authority;
+  options.pem_key_cert_pairs.push_back({identity.key, identity.certificate});
+  return grpc::SslServerCredentials(options);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Listen(const Options& options, Sink& sink,
+                                                       const std::string& address,
+                                                       const TlsIdentity& identity) {
+  if (absl::Status status = CheckAddress(address); !status.ok()) return status;
+  if (absl::Status status = CheckWorkerProgram(options.pool.program); !status.ok()) return status;
+  InitializeGrpc();
+  std::unique_ptr<Server> server(new Server(options, sink));
+  grpc::ServerBuilder builder;
+  ConfigureServer(Peer::kRemote, builder);
+  builder.AddListeningPort(address, MutualTls(identity), &server->port_);
+  if (!server->Start(builder)) {
+    return absl::UnavailableError(absl::StrCat(
+        "cannot listen on ", address,
+        ": the port is in use or privileged, or the host is not this machine; choose another"));
+  }
+  return server;
+}
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Embed(const Options& options, Sink& sink) {
+  if (absl::Status status = CheckWorkerProgram(options.pool.program); !status.ok()) return status;
+  InitializeGrpc();
+  std::unique_ptr<Server> server(new Server(options, sink));
+  grpc::ServerBuilder builder;
+  ConfigureServer(Peer::kEmbedded, builder);
+  if (!server->Start(builder)) return absl::InternalError("gRPC could not start a server");
+  return server;
+}
+
+Server::Server(const Options& options, Sink& sink)
+    : committer_(sink),
+      pool_(options.pool),
+      service_(std::make_unique<JudgeService>(JudgeStream::Backend{sink, committer_, pool_},
+                                              options.limits)) {}
+
+Server::~Server() {
+  if (grpc_) grpc_->Shutdown(std::chrono::system_clock::now());
+}
+
+bool Server::Start(grpc::ServerBuilder& builder) {
+  grpc_ = builder.RegisterService(service_.get()).BuildAndStart();
+  return grpc_ != nullptr;
+}
+
+FileDescriptor Server::Connect() {
+  auto [ours, theirs] = Channel::SocketPair();
+  for (const int socket : {ours.get(), theirs.get()}) fcntl(socket, F_SETFL, O_NONBLOCK);
+  grpc::AddInsecureChannelFromFd(grpc_.get(), ours.release());
+  return std::move(theirs);
+}
+
+uint64_t Server::Share(std::shared_ptr<SharedMemory> memory) {
+  return service_->Share(std::move(memory));
+}
+
+}  // namespace opjudge

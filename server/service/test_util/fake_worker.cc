@@ -1,0 +1,63 @@
+// Speaks the worker's protocol without libtorch. The operator's name says what to do: "crash",
+// "hang", "slow", or else nothing. Every verdict is a pass. Its reason is the `Fingerprint` of the
+// blobs, and its one output's shape is {the first blob's offset, the memory's allocated bytes}.
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string_view>
+#include <thread>
+
+#include "common/channel.h"
+#include "common/shared_memory.h"
+#include "proto/opjudge/v1/local.pb.h"
+#include "server/service/test_util/fingerprint.h"
+
+namespace opjudge {
+namespace {
+
+void Judge(const v1::Call& call, const SharedMemory& memory, v1::Verdict& verdict) {
+  if (call.origin().op() == "crash") raise(SIGSEGV);
+  if (call.origin().op() == "hang") pause();
+  if (call.origin().op() == "slow") std::this_thread::sleep_for(std::chrono::milliseconds(3));
+
+  verdict.set_status(v1::STATUS_PASS);
+  for (const v1::Blob& blob : call.blobs()) {
+    verdict.mutable_reason()->append(
+        Fingerprint({reinterpret_cast<const char*>(memory.data() + blob.offset()), blob.size()}));
+  }
+  struct stat file{};
+  fstat(memory.fd(), &file);
+  v1::Output* output = verdict.add_outputs();
+  output->add_shape(call.blobs().empty() ? 0 : static_cast<int64_t>(call.blobs(0).offset()));
+  output->add_shape(file.st_blocks * 512);
+}
+
+int Serve() {
+  const rlimit no_core_files{};
+  setrlimit(RLIMIT_CORE, &no_core_files);
+  Channel channel(FileDescriptor{3});
+  channel.Send("");
+  std::map<uint64_t, std::shared_ptr<SharedMemory>> memories;
+  while (const auto message = channel.Receive()) {
+    v1::WorkRequest request;
+    if (!request.ParseFromString(*message)) return 1;
+    for (const uint64_t closed : request.closed_memories()) memories.erase(closed);
+    std::shared_ptr<SharedMemory>& memory = memories[request.memory()];
+    if (!memory) memory = SharedMemory::Map(channel.TakeDescriptor(), SharedMemory::Access::kRead);
+    v1::WorkResponse response;
+    for (const v1::Call& call : request.calls()) Judge(call, *memory, *response.add_verdicts());
+    channel.Send(response.SerializeAsString());
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace opjudge
+
+int main() { return opjudge::Serve(); }

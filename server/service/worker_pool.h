@@ -1,0 +1,76 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "server/service/batch.h"
+#include "server/service/worker.h"
+
+namespace opjudge {
+
+// Shares worker processes between streams, which take turns. Safe to call from many threads.
+class WorkerPool {
+ public:
+  struct Options {
+    // The path of `opjudge-worker`.
+    std::string program;
+    // 0 means one for each available core, up to 8. The workers divide the cores between them.
+    int workers = 0;
+    absl::Duration call_timeout = absl::Minutes(10);
+  };
+
+  // Gets calls with their verdicts, in any order and on any of the pool's threads, or the reason
+  // why no worker could be asked.
+  using OnJudged = std::function<void(absl::StatusOr<Batch>)>;
+
+  // The queue of one stream.
+  struct Lane;
+
+  // Returns at once, while the workers start.
+  explicit WorkerPool(const Options& options);
+  // Kills the workers. All lanes must be closed.
+  ~WorkerPool();
+
+  // Waits until each worker has started or one has failed to. Empty if that takes longer.
+  std::optional<absl::Status> AwaitStarted(absl::Duration timeout);
+
+  std::shared_ptr<Lane> Open(std::shared_ptr<SharedMemory> memory, std::string standard,
+                             OnJudged on_judged);
+  void Submit(const std::shared_ptr<Lane>& lane, Batch batch);
+  // Drops the lane's calls. Verdicts that are reached from now on are dropped too, so the memory
+  // may change; earlier ones may still be on their way to `on_judged`.
+  void Close(const std::shared_ptr<Lane>& lane);
+
+ private:
+  struct Task {
+    std::shared_ptr<Lane> lane;
+    Batch batch;
+  };
+
+  void Work(const Worker::Options& options, const std::stop_token& stop);
+  std::optional<Task> TakeTask(const std::stop_token& stop);
+
+  std::mutex mutex_;
+  std::condition_variable_any work_arrived_;
+  std::condition_variable worker_started_;
+  std::deque<std::shared_ptr<Lane>> turns_;  // the lanes that have calls
+  uint64_t lanes_opened_ = 0;
+  size_t idle_workers_ = 0;
+  int starting_workers_ = 0;
+  absl::Status start_error_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace opjudge
