@@ -1,0 +1,133 @@
+cc_library(
+    name = "agent",
+    srcs = ["agent.cc"],
+    hdrs = ["agent.h"],
+    visibility = ["//cli:__pkg__"],
+    deps = [
+        ":connection",
+        ":observer",
+        ":session",
+        "//common:channel",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "backlog",
+    srcs = ["backlog.cc"],
+    hdrs = ["backlog.h"],
+    deps = [
+        "//common/wire:arena",
+        "//proto:messages",
+    ],
+)
+
+cc_library(
+    name = "blob_window",
+    srcs = ["blob_window.cc"],
+    hdrs = ["blob_window.h"],
+    deps = [
+        "//common/wire:limits",
+        "//proto:messages",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "connection",
+    srcs = ["connection.cc"],
+    hdrs = ["connection.h"],
+    visibility = ["//cli:__pkg__"],
+    deps = [
+        "//common:file_descriptor",
+        "//common:shared_memory",
+        "//common/tls:diagnose",
+        "//common/tls:identity",
+        "//common/wire:grpc_settings",
+        "//proto:service",
+        "@conda//:absl",
+        "@conda//:grpc",
+    ],
+)
+
+cc_library(
+    name = "intake",
+    srcs = ["intake.cc"],
+    hdrs = ["intake.h"],
+    deps = [
+        ":backlog",
+        "//common:channel",
+        "//common:shared_memory",
+        "//proto:messages",
+        "@conda//:absl",
+        "@conda//:xxhash",
+    ],
+)
+
+cc_library(
+    name = "observer",
+    hdrs = ["observer.h"],
+    visibility = ["//cli:__pkg__"],
+    deps = [
+        "//proto:messages",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "request_writer",
+    srcs = ["request_writer.cc"],
+    hdrs = ["request_writer.h"],
+    deps = [
+        ":backlog",
+        "//common:shared_memory",
+        "//common/wire:arena",
+        "//common/wire:limits",
+        "//proto:service",
+        "@conda//:absl",
+        "@conda//:grpc",
+    ],
+)
+
+cc_library(
+    name = "session",
+    srcs = ["session.cc"],
+    hdrs = ["session.h"],
+    deps = [
+        ":backlog",
+        ":connection",
+        ":intake",
+        ":observer",
+        ":stream",
+        "//common:channel",
+        "//common:ledger",
+        "//common:shared_memory",
+        "//proto:messages",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "stream",
+    srcs = ["stream.cc"],
+    hdrs = ["stream.h"],
+    deps = [
+        ":backlog",
+        ":blob_window",
+        ":connection",
+        ":request_writer",
+        "//common:shared_memory",
+        "//common/wire:limits",
+        "@conda//:absl",
+    ],
+)
+
+cc_test(
+    name = "blob_window_test",
+    size = "small",
+    srcs = ["blob_window_test.cc"],
+    deps = [
+        ":blob_window",
+        "@conda//:gtest",
+    ],
+)
