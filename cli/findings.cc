@@ -1,0 +1,69 @@
+#include "cli/findings.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "server/report/json.h"
+
+namespace opjudge {
+namespace {
+
+absl::Status CannotWrite(std::string_view path) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("cannot write ", path, ": ", std::strerror(errno),
+                   "; give --json a file in a writable folder with room to spare"));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Findings>> Findings::Create(std::string json_path) {
+  std::unique_ptr<Findings> findings(new Findings);
+  if (!json_path.empty()) {
+    const int file = open(json_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (file < 0) return CannotWrite(json_path);
+    findings->json_ = FileDescriptor(file);
+  }
+  findings->json_path_ = std::move(json_path);
+  return findings;
+}
+
+absl::Status Findings::OnVerdicts(std::string_view client,
+                                  std::span<const v1::Verdict* const> verdicts) {
+  std::string lines;
+  if (json_.valid()) {
+    for (const v1::Verdict* verdict : verdicts) AppendJsonLine(client, *verdict, lines);
+  }
+  std::lock_guard lock(mutex_);
+  for (const v1::Verdict* verdict : verdicts) summary_.AddVerdict(client, *verdict);
+  return WriteJson(lines);
+}
+
+void Findings::OnEnd(const v1::Account& account, const absl::Status& status) {
+  std::lock_guard lock(mutex_);
+  summary_.AddClient(&account);
+  captured_ += account.captured();
+  error_.Update(status);
+}
+
+std::string Findings::Progress() const {
+  std::lock_guard lock(mutex_);
+  if (summary_.passed() + summary_.failed() + summary_.skipped() == 0) return "";
+  return absl::StrCat(summary_.passed(), " passed, ", summary_.failed(), " failed, ",
+                      summary_.skipped(), " skipped");
+}
+
+absl::Status Findings::WriteJson(std::string_view lines) {
+  while (!lines.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(json_.get(), lines.data(), lines.size()));
+    if (written < 0) return CannotWrite(json_path_);
+    lines.remove_prefix(written);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace opjudge

@@ -1,0 +1,173 @@
+// The `opjudge` command: its flags, and which function each subcommand calls.
+#include <malloc.h>
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/str_cat.h"
+#include "cli/agent_command.h"
+#include "cli/messages.h"
+#include "cli/offline/commands.h"
+#include "cli/options.h"
+#include "cli/run_command.h"
+#include "cli/serve_command.h"
+
+namespace opjudge {
+namespace {
+
+constexpr char kVersion[] = "0.1.0";
+
+void AddWorkersFlag(CLI::App& command, int& workers) {
+  command.add_option("--workers", workers, "Replay processes (default: one a core, at most 8)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1024).description(""));
+}
+
+void AddJudgingFlags(CLI::App& command, JudgingOptions& options) {
+  command.add_option("--server", options.server, "A remote server (default: an embedded one)")
+      ->type_name("HOST:PORT");
+  command.add_option("--tls", options.tls, "The folder with ca.crt, client.crt and client.key")
+      ->type_name("DIR");
+  command.add_option("--db", options.database, "Where the embedded server stores verdicts")
+      ->type_name("PATH")
+      ->capture_default_str();
+  command
+      .add_option("--run-id", options.run_id, "The run's name; hosts that share it form one run")
+      ->type_name("NAME");
+  command.add_option("--standard", options.standard, "The rule that turns metrics into verdicts")
+      ->type_name("NAME")
+      ->capture_default_str();
+  command.add_option("--json", options.json, "Also write the verdicts here, one a line")
+      ->type_name("FILE");
+  AddWorkersFlag(command, options.workers);
+}
+
+// CLI11's own `needs` and `excludes` would name the rule but not the cure.
+void CheckJudgingFlags(const CLI::App& command, const JudgingOptions& options) {
+  if (options.server.empty()) {
+    if (command.count("--server") + command.count("--tls") == 0) return;
+    throw CLI::ValidationError(
+        "no server is named; give --server HOST:PORT with --tls, or neither");
+  }
+  if (options.tls.empty()) {
+    throw CLI::ValidationError(
+        "--server needs certificates; add --tls DIR, a folder made by `opjudge certs init`");
+  }
+  for (const char* flag : {"--db", "--workers"}) {
+    if (command.count(flag) == 0) continue;
+    throw CLI::ValidationError(
+        absl::StrCat(flag, " has no effect with --server; give it to `opjudge serve` instead"));
+  }
+}
+
+void AddRun(CLI::App& app, int& exit_status) {
+  const auto options = std::make_shared<RunOptions>();
+  options->judging.database = kDefaultDatabase;
+  CLI::App* run = app.add_subcommand("run", "Run a command and judge its PyTorch operator calls");
+  AddJudgingFlags(*run, options->judging);
+  run->footer("The command comes last, after --, as in: opjudge run -- python train.py");
+  // Unlike a positional option, this leaves words such as "[a,b]" and "--" as they are.
+  run->prefix_command();
+  run->callback([run, options, &exit_status] {
+    CheckJudgingFlags(*run, options->judging);
+    options->command = run->remaining();
+    if (!options->command.empty() && options->command.front() == "--") {
+      options->command.erase(options->command.begin());
+    } else if (!options->command.empty() && options->command.front().starts_with('-')) {
+      throw CLI::ValidationError(absl::StrCat("there is no flag ", options->command.front()));
+    }
+    if (options->command.empty()) {
+      throw CLI::ValidationError(
+          "no command to run; name one, as in: opjudge run -- python train.py");
+    }
+    exit_status = RunCommand(*options);
+  });
+}
+
+void AddServe(CLI::App& app, int& exit_status) {
+  const auto options = std::make_shared<ServeOptions>();
+  options->database = kDefaultDatabase;
+  CLI::App* serve = app.add_subcommand("serve", "Judge calls for other hosts, over mutual TLS");
+  serve->add_option("--listen", options->listen, "The address; port 0 picks a free one")
+      ->type_name("HOST:PORT")
+      ->required();
+  serve->add_option("--tls", options->tls, "The folder with ca.crt, server.crt and server.key")
+      ->type_name("DIR")
+      ->required();
+  serve->add_option("--db", options->database, "Where to store verdicts")
+      ->type_name("PATH")
+      ->capture_default_str();
+  serve->add_option("--device", options->device, "Where to replay")
+      ->type_name("NAME")
+      ->capture_default_str();
+  AddWorkersFlag(*serve, options->workers);
+  serve->add_option("--window", options->window_bytes, "Tensors kept per client (default: 1GiB)")
+      ->type_name("SIZE")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->check(CLI::Range(uint64_t{1}, uint64_t{1} << 40).description(""));
+  serve
+      ->add_option("--call-timeout", options->call_timeout_seconds,
+                   "When to give up on a replay (default: 600)")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(0.001, 1e6).description(""));
+  serve->callback([options, &exit_status] { exit_status = ServeCommand(*options); });
+}
+
+void AddAgent(CLI::App& app, int& exit_status) {
+  const auto options = std::make_shared<JudgingOptions>();
+  CLI::App* agent = app.add_subcommand("agent")->group("");
+  AddJudgingFlags(*agent, *options);
+  agent->callback([agent, options, &exit_status] {
+    CheckJudgingFlags(*agent, *options);
+    exit_status = AgentCommand(*options);
+  });
+}
+
+// Network buffers of about a MiB come and go all the time. By default glibc would return each to
+// the system, and pay for its page faults again.
+void KeepFreedMemory() {
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
+int Main(int argc, char** argv) {
+  KeepFreedMemory();
+  int exit_status = 0;
+  CLI::App app("Finds the PyTorch operator that computes the wrong result.", "opjudge");
+  app.set_version_flag("--version", absl::StrCat("opjudge ", kVersion));
+  app.require_subcommand(0, 1);
+  AddRun(app, exit_status);
+  AddServe(app, exit_status);
+  AddOfflineCommands(app, exit_status);
+  AddAgent(app, exit_status);
+
+  std::string error;
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("a subcommand");
+    return exit_status;
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& misuse) {
+    error = misuse.what();
+    if (error.find(';') == std::string::npos) {
+      const auto commands = app.get_subcommands();
+      absl::StrAppend(&error, "; see `opjudge ",
+                      commands.empty() ? "" : commands.front()->get_name() + " ", "--help`");
+    }
+  } catch (const std::exception& failure) {
+    error = failure.what();
+  }
+  if (argc > 1 && std::string_view(argv[1]) == "agent") return RefuseAsAgent(error);
+  Say(error);
+  return kExitMisusedOrIncomplete;
+}
+
+}  // namespace
+}  // namespace opjudge
+
+int main(int argc, char** argv) { return opjudge::Main(argc, argv); }

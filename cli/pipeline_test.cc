@@ -1,0 +1,265 @@
+// An agent and a server together, between a fake capture and fake workers.
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "client/transport/agent.h"
+#include "client/transport/test_util/fake_capture.h"
+#include "common/tls/authority.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "server/service/server.h"
+#include "server/service/test_util/fingerprint.h"
+#include "server/sink/sqlite_sink.h"
+
+namespace opjudge {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr uint64_t kMiB = uint64_t{1} << 20;
+
+// Bytes that differ from seed to seed and from chunk to chunk.
+std::string Bytes(uint64_t size, uint64_t seed) {
+  std::string bytes(size, '\0');
+  for (uint64_t i = 0; i < size; ++i) bytes[i] = static_cast<char>(i % 251 + (seed >> (i % 4 * 8)));
+  return bytes;
+}
+
+class PipelineTest : public testing::Test, public Observer {
+ protected:
+  absl::Status OnVerdicts(std::string_view client,
+                          std::span<const v1::Verdict* const> verdicts) override {
+    std::lock_guard lock(mutex_);
+    std::vector<v1::Verdict>& all = verdicts_[std::string(client)];
+    for (const v1::Verdict* verdict : verdicts) {
+      EXPECT_EQ(verdict->origin().sequence(), all.size());
+      all.push_back(*verdict);
+    }
+    return observer_error_;
+  }
+
+  void OnEnd(const v1::Account&, const absl::Status& status) override {
+    std::lock_guard lock(mutex_);
+    ended_.Update(status);
+  }
+
+  void Listen() {
+    const auto identity = authority_.Issue({.role = TlsRole::kServer, .hosts = {"127.0.0.1"}});
+    server_ = Server::Listen(options_, *sink_, address_, *identity).value();
+    address_ = absl::StrCat("127.0.0.1:", server_->port());
+  }
+
+  void StartAgent(bool embedded) {
+    if (embedded) {
+      server_ = Server::Embed(options_, *sink_).value();
+      connection_ = Connection::Embedded(server_->Connect(),
+                                         [this](auto memory) { return server_->Share(memory); });
+    } else {
+      Listen();
+      connection_ = Connection::Remote(address_, *authority_.Issue({})).value();
+    }
+    session_.run = OpenRun(*connection_).value();
+    agent_.emplace(session_, *connection_, *this);
+  }
+
+  static absl::StatusOr<std::string> OpenRun(const Connection& connection,
+                                             const std::string& standard = "calibrated") {
+    v1::OpenRunRequest request;
+    request.set_standard(standard);
+    return connection.OpenRun(request);
+  }
+
+  // Returns why verdicts are missing, if any are.
+  std::string Drain() {
+    agent_->EndIntake();
+    EXPECT_TRUE(agent_->AwaitDrained(absl::Seconds(40)));
+    return std::string(ended_.message());
+  }
+
+  RunTotals Stored() { return sink_->ListRuns().value().at(0); }
+
+  Server::Options options_{
+      .pool = {.program = "server/service/test_util/fake_worker", .workers = 2}};
+  SessionOptions session_;
+  absl::Status observer_error_;
+
+  std::mutex mutex_;
+  std::map<std::string, std::vector<v1::Verdict>> verdicts_;
+  absl::Status ended_;
+
+  const Authority authority_ = Authority::Create().value();
+  std::string address_ = "127.0.0.1:0";
+  std::unique_ptr<Sink> sink_ = OpenSqliteSink("", SinkAccess::kWrite).value();
+  std::unique_ptr<Server> server_;
+  std::optional<Connection> connection_;
+  std::optional<Agent> agent_;
+};
+
+class EitherServerTest : public PipelineTest, public testing::WithParamInterface<bool> {};
+
+INSTANTIATE_TEST_SUITE_P(, EitherServerTest, testing::Bool(),
+                         [](const auto& mode) { return mode.param ? "Embedded" : "Remote"; });
+
+TEST_P(EitherServerTest, EachProcessGetsItsOwnVerdictsInOrder) {
+  StartAgent(GetParam());
+  FakeCapture first(agent_->name());
+  FakeCapture second(agent_->name());
+  constexpr int kCalls = 10'000;
+  for (int i = 0; i < kCalls; ++i) {
+    first.Call("add", {Bytes(16, i)});
+    second.Call("add", {Bytes(24, i)});
+  }
+  ASSERT_EQ(Drain(), "");
+  for (int i = 0; i < kCalls; ++i) {
+    ASSERT_EQ(verdicts_[first.id()].at(i).reason(), Fingerprint(Bytes(16, i)));
+    ASSERT_EQ(verdicts_[second.id()].at(i).reason(), Fingerprint(Bytes(24, i)));
+  }
+  EXPECT_EQ(first.ledger().settled(), kCalls);
+  EXPECT_EQ(Stored().passed, 2 * kCalls);
+  EXPECT_TRUE(Stored().complete);
+}
+
+TEST_P(EitherServerTest, BlobsOfAnySizeArriveWhole) {
+  options_.limits.window_bytes = 3 * kMiB;
+  StartAgent(GetParam());
+  FakeCapture capture(agent_->name());
+  const std::vector<uint64_t> sizes = {0, 1, kMiB - 1, kMiB, 5 * kMiB + 1, 7, 2 * kMiB};
+  for (const uint64_t size : sizes) capture.Call("add", {Bytes(size, 1), Bytes(size, 2)});
+  ASSERT_EQ(Drain(), "");
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    EXPECT_EQ(verdicts_[capture.id()].at(i).reason(),
+              Fingerprint(Bytes(sizes[i], 1)) + Fingerprint(Bytes(sizes[i], 2)));
+  }
+}
+
+TEST_P(EitherServerTest, ACallThatCannotBeJudgedIsSkippedAndHarmsNoOther) {
+  options_.limits = {.window_bytes = kMiB, .max_call_bytes = 2 * kMiB};
+  options_.pool.call_timeout = absl::Seconds(1);
+  StartAgent(GetParam());
+  FakeCapture capture(agent_->name());
+  capture.Call("add");
+  capture.Call("crash");
+  capture.Call("hang");
+  capture.Call("add", {Bytes(3 * kMiB, 0)});
+  capture.Call("add", {"abc"}, v1::DTYPE_FLOAT32);
+  capture.Call("add");
+  ASSERT_EQ(Drain(), "");
+  const std::vector<v1::Verdict>& verdicts = verdicts_[capture.id()];
+  ASSERT_EQ(verdicts.size(), 6);
+  EXPECT_EQ(verdicts[1].cause(), v1::CAUSE_WORKER_DIED);
+  EXPECT_THAT(verdicts[1].reason(), HasSubstr("SIGSEGV"));
+  EXPECT_EQ(verdicts[2].cause(), v1::CAUSE_TIME_OUT);
+  EXPECT_EQ(verdicts[3].cause(), v1::CAUSE_RESOURCE_LIMIT);
+  EXPECT_EQ(verdicts[4].cause(), v1::CAUSE_INVALID_CALL);
+  EXPECT_EQ(Stored().passed, 2);
+  EXPECT_EQ(Stored().skipped, 4);
+}
+
+TEST_P(EitherServerTest, AWorkerThatCannotStartEndsTheStreamAtOnce) {
+  options_.pool.program = "/bin/false";
+  StartAgent(GetParam());
+  FakeCapture capture(agent_->name());
+  capture.Call("add");
+  EXPECT_FALSE(capture.Await(1));
+  EXPECT_THAT(capture.ledger().reason(), HasSubstr("/bin/false exited with status 1"));
+  EXPECT_THAT(Drain(), HasSubstr("the worker did not start"));
+  EXPECT_FALSE(Stored().complete);
+}
+
+TEST_P(EitherServerTest, AnObserversErrorReachesTheProcess) {
+  observer_error_ = absl::UnavailableError("the disk is full");
+  StartAgent(GetParam());
+  FakeCapture capture(agent_->name());
+  capture.Call("add");
+  EXPECT_FALSE(capture.Await(1));
+  EXPECT_EQ(capture.ledger().reason(), "the disk is full");
+  EXPECT_EQ(Drain(), "the disk is full");
+}
+
+TEST_P(EitherServerTest, AbortDoesNotWaitForAWorker) {
+  StartAgent(GetParam());
+  FakeCapture capture(agent_->name());
+  capture.Call("add");
+  ASSERT_TRUE(capture.Await(1));
+  capture.Call("hang");
+  agent_->Abort();
+  EXPECT_THAT(Drain(), HasSubstr("interrupted"));
+}
+
+TEST_F(PipelineTest, TheServerHoldsEqualTensorsOnce) {
+  StartAgent(/*embedded=*/false);
+  FakeCapture capture(agent_->name());
+  for (const int seed : {1, 2, 1}) capture.Call("add", {Bytes(100'000, seed)});
+  ASSERT_EQ(Drain(), "");
+  const auto offset = [&](int call) {
+    return verdicts_[capture.id()].at(call).outputs(0).shape(0);
+  };
+  EXPECT_NE(offset(0), offset(1));
+  EXPECT_EQ(offset(0), offset(2));
+}
+
+TEST_F(PipelineTest, ASlowWorkerDoesNotFillTheServersMemory) {
+  options_.limits.window_bytes = 4 * kMiB;
+  StartAgent(/*embedded=*/false);
+  FakeCapture capture(agent_->name());
+  for (int i = 0; i < 200; ++i) capture.Call("slow", {Bytes(kMiB / 4, i)});
+  ASSERT_EQ(Drain(), "");
+  for (int i = 0; i < 200; ++i) {
+    const v1::Verdict& verdict = verdicts_[capture.id()].at(i);
+    EXPECT_EQ(verdict.reason(), Fingerprint(Bytes(kMiB / 4, i)));
+    EXPECT_LE(verdict.outputs(0).shape(1), 4 * kMiB);
+  }
+}
+
+TEST_F(PipelineTest, ARestartedServerGetsWhatHasNoVerdict) {
+  StartAgent(/*embedded=*/false);
+  FakeCapture capture(agent_->name());
+  constexpr int kCalls = 600;
+  for (int i = 0; i < kCalls; ++i) capture.Call("slow", {Bytes(1000, i % 50)});
+  ASSERT_TRUE(capture.Await(1));
+  server_.reset();
+  ASSERT_LT(capture.ledger().settled(), kCalls);
+  Listen();
+  ASSERT_EQ(Drain(), "");
+  for (int i = 0; i < kCalls; ++i) {
+    ASSERT_EQ(verdicts_[capture.id()].at(i).reason(), Fingerprint(Bytes(1000, i % 50)));
+  }
+  EXPECT_EQ(Stored().passed, kCalls);
+  EXPECT_TRUE(Stored().complete);
+}
+
+TEST_F(PipelineTest, AServerThatStaysAwayReleasesTheProcess) {
+  session_.patience = absl::Milliseconds(200);
+  StartAgent(/*embedded=*/false);
+  server_.reset();
+  FakeCapture capture(agent_->name());
+  capture.Call("add");
+  EXPECT_FALSE(capture.Await(1));
+  EXPECT_THAT(Drain(), HasSubstr("gave up on the server"));
+}
+
+TEST_F(PipelineTest, RefusesForeignClientsAndWrongHostNames) {
+  Listen();
+  TlsIdentity foreign = *Authority::Create()->Issue({});
+  foreign.authority = authority_.certificate();
+  const TlsIdentity anonymous{.authority = authority_.certificate()};
+  const std::string other_name = absl::StrCat("localhost:", server_->port());
+  EXPECT_FALSE(OpenRun(*Connection::Remote(address_, foreign)).ok());
+  EXPECT_FALSE(OpenRun(*Connection::Remote(address_, anonymous)).ok());
+  EXPECT_FALSE(OpenRun(*Connection::Remote(other_name, *authority_.Issue({}))).ok());
+  EXPECT_TRUE(sink_->ListRuns()->empty());
+}
+
+TEST_F(PipelineTest, RefusesAnUnknownStandard) {
+  StartAgent(/*embedded=*/true);
+  EXPECT_THAT(OpenRun(*connection_, "lenient").status().message(), HasSubstr("'lenient'"));
+}
+
+}  // namespace
+}  // namespace opjudge
