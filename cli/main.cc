@@ -8,7 +8,9 @@
 #include <string_view>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "cli/agent_command.h"
 #include "cli/messages.h"
 #include "cli/offline/commands.h"
@@ -127,6 +129,14 @@ void AddAgent(CLI::App& app, int& exit_status) {
   });
 }
 
+std::string DescribeMisuse(const CLI::App& app, std::string_view problem) {
+  absl::ConsumePrefix(&problem, "opjudge: ");
+  if (absl::StrContains(problem, ';')) return std::string(problem);  // it has its cure
+  const auto commands = app.get_subcommands();
+  return absl::StrCat(problem, "; see `opjudge ",
+                      commands.empty() ? "" : commands.front()->get_name() + " ", "--help`");
+}
+
 // Network buffers of about a MiB come and go all the time. By default glibc would return each to
 // the system, and pay for its page faults again.
 void KeepFreedMemory() {
@@ -153,12 +163,7 @@ int Main(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& misuse) {
-    error = misuse.what();
-    if (error.find(';') == std::string::npos) {
-      const auto commands = app.get_subcommands();
-      absl::StrAppend(&error, "; see `opjudge ",
-                      commands.empty() ? "" : commands.front()->get_name() + " ", "--help`");
-    }
+    error = DescribeMisuse(app, misuse.what());
   } catch (const std::exception& failure) {
     error = failure.what();
   }
