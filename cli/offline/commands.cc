@@ -74,7 +74,7 @@ void AddReport(CLI::App& app, int& exit_status) {
       ->type_name("");
   AddDatabaseOption(*report, options->database);
   report->add_option("--format", options->format, "A summary as text, or every verdict as JSON")
-      ->type_name("")
+      ->type_name("FORMAT")
       ->check(CLI::IsMember({"text", "json"}))
       ->capture_default_str();
   report->add_option("--out", options->out, "Write to this file instead of standard output")

@@ -61,7 +61,7 @@ std::string Ranks(const FailureGroup& group) {
   while (next != group.ranks.end() && ranges.size() < kShownRankRanges) {
     const uint64_t first = *next;
     uint64_t last = first;
-    while (++next != group.ranks.end() && *next == last + 1) ++last;
+    for (++next; next != group.ranks.end() && *next == last + 1; ++next) ++last;
     ranges.push_back(Range(first, last));
   }
   const size_t hidden = std::distance(next, group.ranks.end());

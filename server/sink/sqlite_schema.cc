@@ -115,6 +115,10 @@ absl::StatusOr<Connection> OpenFile(const std::string& path, SinkAccess access) 
   const int create = access == SinkAccess::kWrite ? SQLITE_OPEN_CREATE : 0;
   ABSL_ASSIGN_OR_RETURN(Connection database,
                         Connection::Open(file.string(), SQLITE_OPEN_READWRITE | create, path));
+  // The first query would leave a read-only log behind, which would outlast the cure.
+  if (access == SinkAccess::kWrite && sqlite3_db_readonly(database.handle(), "main") == 1) {
+    return database.Error(SQLITE_READONLY);
+  }
   // SQLite takes a file of one byte for an empty database.
   if (const uintmax_t size = fs::file_size(file, error);
       size > 0 && size < kSmallestDatabaseBytes) {
@@ -156,7 +160,6 @@ absl::Status EnableLog(Connection& database) {
 }
 
 absl::Status PrepareForWriting(Connection& database, const std::string& path) {
-  if (sqlite3_db_readonly(database.handle(), "main") == 1) return database.Error(SQLITE_READONLY);
   sqlite3_db_config(database.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
   ABSL_RETURN_IF_ERROR(EnableLog(database));
   ABSL_RETURN_IF_ERROR(database.ExecuteScript("PRAGMA synchronous = FULL"));
