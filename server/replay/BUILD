@@ -128,3 +128,16 @@ cc_binary(
         "//proto:upb",
     ],
 )
+
+cc_test(
+    name = "replay_test",
+    size = "small",
+    srcs = ["replay_test.cc"],
+    deps = [
+        ":judge",
+        ":operator_table",
+        "//common:upb",
+        "@conda//:gtest",
+        "@conda//:torch",
+    ],
+)

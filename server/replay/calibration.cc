@@ -136,9 +136,16 @@ Calibration::Calibration(const Invocation& call, Kind kind, const std::vector<Cl
   // In double the reference errs as much as the device.
   const double roundoff = narrowest_->fraction_bits > kFloatFractionBits ? 0x1p-52 : 0x1p-24;
   const double terms = kind == Kind::kAccumulating ? CountTerms(call, claims) : 1;
-  working_noise_ = (2 + std::sqrt(terms) / 2) * roundoff;
+  // Rounding errors add up like a random walk, and a root halves them.
+  working_noise_ = (2 + std::sqrt(terms) / (call.rule.has(kNormalizes) ? 4 : 2)) * roundoff;
   noise_ = std::max(working_noise_, DeclaredNoise());
-  if (call.rule.has(kRoundsAlongTheWay)) noise_ = std::max(noise_, UnitRoundoff(*narrowest_));
+  // A transposed convolution is the backward kernel under another name.
+  const bool transposed =
+      call.rule.has(kConvolution) &&
+      (call.FlagIs("transposed", true) || call.op.base_name.find("transpose") != std::string::npos);
+  if (call.rule.has(kRoundsAlongTheWay) || transposed) {
+    noise_ = std::max(noise_, UnitRoundoff(*narrowest_));
+  }
 }
 
 double Calibration::DeclaredNoise() const {
@@ -148,7 +155,8 @@ double Calibration::DeclaredNoise() const {
   if (narrowest_->fraction_bits == kFloatFractionBits) {
     const uint32_t bits = product ? opjudge_v1_Numerics_matmul_fraction_bits(numerics)
                                   : opjudge_v1_Numerics_convolution_fraction_bits(numerics);
-    return bits == 0 || bits > kFloatFractionBits ? 0 : std::ldexp(0.5, -static_cast<int>(bits));
+    // More than the unit roundoff, because tensor cores may truncate their inputs.
+    return bits == 0 || bits > kFloatFractionBits ? 0 : std::ldexp(0.75, -static_cast<int>(bits));
   }
   const bool reduced = (narrowest_->dtype == opjudge_v1_DTYPE_FLOAT16 &&
                         opjudge_v1_Numerics_reduced_float16_reduction(numerics)) ||
@@ -159,6 +167,8 @@ double Calibration::DeclaredNoise() const {
 
 Tolerance Calibration::ToleranceFor(const Claim& claim) const {
   const bool narrow = InfoOf(claim.tensor.scalar_type()).fraction_bits < kFloatFractionBits;
+  // In the working precision itself, healthy math functions, reciprocals and tensor cores lean.
+  const bool unbiased = narrow || call_.rule.kind == Kind::kArithmetic;
   const double steps = kind_ == Kind::kMath                                     ? 3
                        : kind_ == Kind::kPointwise || call_.rule.has(kLateBias) ? 1.5
                                                                                 : 1;
@@ -166,8 +176,7 @@ Tolerance Calibration::ToleranceFor(const Claim& claim) const {
       .steps = rough_reference_ ? 2 * steps : steps,
       .noise = rough_reference_ ? 4 * noise_ : noise_,
       .accumulates = kind_ == Kind::kAccumulating,
-      // In the working precision itself, healthy math functions and tensor cores lean too.
-      .allow_bias = !narrow || narrow_atomics_ || rough_reference_,
+      .allow_bias = !unbiased || narrow_atomics_ || rough_reference_,
       .flush_to_zero = opjudge_v1_Numerics_flush_to_zero(&call_.numerics),
   };
 }

@@ -99,7 +99,7 @@ bool IsRightDtype(const Invocation& call, const Claim& claim, c10::ScalarType ex
   const c10::ScalarType claimed = claim.tensor.scalar_type();
   if (claimed == expected) return true;
   if (is_raised) return IsInexact(claimed) && InfoOf(claimed).kind == InfoOf(expected).kind;
-  return call.rule.has(kWideStatistics) && claim.is_result && claim.index > 0 &&
+  return call.rule.has(kNormalizes) && claim.is_result && claim.index > 0 &&
          claimed == at::kFloat && c10::isReducedFloatingType(expected);
 }
 

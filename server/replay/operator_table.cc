@@ -49,7 +49,7 @@ constexpr auto kRules = std::to_array<Rule>({
      .reason = "works on integers",
      .names = "__ilshift__ __irshift__ __lshift__ __rshift__ _convert_indices_from_coo_to_csr "
               "_convert_indices_from_csr_to_coo _int_mm bitwise_and bitwise_left_shift "
-              "bitwise_not bitwise_or bitwise_right_shift bitwise_xor gcd lcm"},
+              "bitwise_not bitwise_or bitwise_right_shift bitwise_xor gcd hash_tensor lcm"},
     {.kind = kExact,
      .ambiguity = kTiesAlongDim,
      .reason = "selects along a dimension, where any of several equal values will do",
@@ -115,6 +115,7 @@ constexpr auto kRules = std::to_array<Rule>({
      .reason = "sums or multiplies many terms",
      .names = "_adaptive_avg_pool2d _adaptive_avg_pool3d _cdist_backward _cdist_forward "
               "_embedding_bag_per_sample_weights_backward _fft_c2c _fft_c2r _fft_r2c "
+              "_histogramdd_bin_edges _histogramdd_from_bin_cts _histogramdd_from_bin_tensors "
               "_log_softmax_backward_data _masked_softmax _masked_softmax_backward "
               "_pdist_backward _pdist_forward _safe_softmax _segment_reduce_backward _softmax "
               "_softmax_backward_data adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d "
@@ -138,7 +139,7 @@ constexpr auto kRules = std::to_array<Rule>({
               "kaiser_window linspace logspace range upsample_bicubic2d upsample_bilinear2d "
               "upsample_linear1d upsample_trilinear3d"},
     {.kind = kAccumulating,
-     .traits = kWideStatistics,
+     .traits = kNormalizes,
      .reason = "normalizes by statistics of its input",
      .names = "_batch_norm_no_update _fused_rms_norm _native_batch_norm_legit "
               "_native_batch_norm_legit_functional _native_batch_norm_legit_no_training "
@@ -147,7 +148,7 @@ constexpr auto kRules = std::to_array<Rule>({
               "native_batch_norm native_batch_norm_backward native_group_norm "
               "native_group_norm_backward native_layer_norm native_layer_norm_backward rms_norm"},
     {.kind = kAccumulating,
-     .traits = kWideStatistics,
+     .traits = kNormalizes,
      .specified_results = 3,
      .reason = "also returns a workspace",
      .names = "_batch_norm_with_update"},
@@ -168,8 +169,8 @@ constexpr auto kRules = std::to_array<Rule>({
               "slow_conv_dilated2d slow_conv_dilated3d slow_conv_transpose2d "
               "slow_conv_transpose3d"},
     {.kind = kAccumulating,
-     .traits = kConvolution,
-     .reason = "is a pair of convolutions",
+     .traits = kConvolution | kRoundsAlongTheWay,
+     .reason = "may round each tap, or each sample of the batch, before adding them",
      .names = "_slow_conv2d_backward convolution_backward"},
     {.kind = kAccumulating,
      .traits = kProduct | kRoundsAlongTheWay,
@@ -213,8 +214,8 @@ constexpr auto kRules = std::to_array<Rule>({
      .reason = "has one answer, whose sensitivity jitter measures",
      .names = "_cholesky_solve_helper _ctc_loss_backward cholesky_inverse cholesky_solve "
               "linalg_cholesky_ex linalg_householder_product linalg_inv_ex linalg_ldl_solve "
-              "linalg_lu_solve linalg_matrix_exp linalg_pinv linalg_solve_triangular ormqr "
-              "triangular_solve"},
+              "linalg_lu_solve linalg_matrix_exp linalg_matrix_sqrth linalg_pinv linalg_polar "
+              "linalg_solve_triangular ormqr triangular_solve"},
     {.kind = kAccumulating,
      .ambiguity = kUnchecked,
      .reason = "is free in the signs, order or pivots of its factors",

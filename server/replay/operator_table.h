@@ -37,8 +37,8 @@ enum Trait : std::uint16_t {
   kLateBias = 1 << 4,
   // Subtracts numbers as large as its first argument, which jitter does not reveal.
   kCancelsInside = 1 << 5,
-  // Results after the first may be float32 where the CPU gives a narrower dtype.
-  kWideStatistics = 1 << 6,
+  // Divides by the root of a sum, and may return its statistics in float32 where the CPU does not.
+  kNormalizes = 1 << 6,
 };
 
 // Why an output that differs from the replay's may still be right. See appeal.h.

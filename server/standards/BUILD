@@ -62,3 +62,16 @@ cc_library(
         ":values",
     ],
 )
+
+cc_test(
+    name = "standards_test",
+    size = "small",
+    srcs = ["standards_test.cc"],
+    deps = [
+        ":calibrated",
+        ":exact",
+        ":metrics",
+        "@conda//:gtest",
+        "@conda//:highway",
+    ],
+)

@@ -41,9 +41,11 @@ double RmsRatio(const Sums& sums) {
 
 double BiasRatio(const Sums& sums) {
   const auto values = static_cast<double>(sums.nonzero_references);
+  // A scalar that is rounded first makes every kernel lean, the baseline too, and the same way.
+  const int64_t shared =
+      std::max<int64_t>(sums.lean > 0 ? sums.baseline_lean : -sums.baseline_lean, 0);
   return Ratio(std::abs(static_cast<double>(sums.lean)),
-               kMaxLean * values + 3 * std::sqrt(values) +
-                   std::abs(static_cast<double>(sums.baseline_lean)));
+               kMaxLean * values + 2 * std::sqrt(values) + static_cast<double>(shared));
 }
 
 std::string Quote(const Comparison& comparison, int64_t index) {
