@@ -60,3 +60,17 @@ cc_library(
     hdrs = ["upb.h"],
     deps = ["//proto:upb"],
 )
+
+cc_test(
+    name = "common_test",
+    size = "small",
+    srcs = ["common_test.cc"],
+    deps = [
+        ":block_allocator",
+        ":channel",
+        ":layout",
+        ":ledger",
+        ":shared_memory",
+        "@conda//:gtest",
+    ],
+)

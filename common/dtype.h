@@ -1,4 +1,4 @@
-// What is known of each element type. Like all of common/ but tls/, this needs only the standard
+// What is known of each element type. Like all at the top of common/, this needs only the standard
 // library, so that both the parts with gRPC and the parts with libtorch can link it.
 #pragma once
 

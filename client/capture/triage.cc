@@ -40,8 +40,7 @@ struct Operands {
     } else if (value.isList()) {
       for (const c10::IValue& item : value.toListRef()) Add(item);
     } else if (value.isDevice()) {
-      keys = keys | DispatchKeySet(DispatchKey::Dense) |
-             DispatchKeySet(c10::toBackendComponent(value.toDevice().type()));
+      keys = keys.add(c10::computeDispatchKey(c10::kFloat, c10::kStrided, value.toDevice()));
     }
   }
 };

@@ -58,3 +58,17 @@ cc_library(
         "@conda//:torch",
     ],
 )
+
+cc_test(
+    name = "round_trip_test",
+    size = "small",
+    srcs = ["round_trip_test.cc"],
+    deps = [
+        ":decode",
+        ":encode",
+        ":pack",
+        "//common:upb",
+        "@conda//:gtest",
+        "@conda//:torch",
+    ],
+)

@@ -21,7 +21,6 @@ cc_library(
     name = "tcp",
     srcs = ["tcp.cc"],
     hdrs = ["tcp.h"],
-    linkopts = ["-labsl_status_builder"],
     deps = [
         "//common:file_descriptor",
         "@conda//:absl",
@@ -32,7 +31,6 @@ cc_library(
     name = "identity",
     srcs = ["identity.cc"],
     hdrs = ["identity.h"],
-    linkopts = ["-labsl_status_builder"],
     visibility = USERS,
     deps = [
         ":pem",

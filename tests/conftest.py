@@ -1,0 +1,41 @@
+import harness
+import pytest
+
+import opjudge
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def tls(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tls")
+    assert harness.opjudge("certs", "init", folder).returncode == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def server(tls, tmp_path_factory):
+    with harness.serve(tls, tmp_path_factory.mktemp("server") / "results.db") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def judge():
+    with opjudge.Judge() as shared:
+        yield shared
+
+
+@pytest.fixture
+def captured(judge):
+    """Runs a function under capture and returns the verdicts of its calls."""
+
+    def capture(function):
+        before = len(judge.verdicts())
+        with judge.capture():
+            function()
+        return judge.verdicts()[before:]
+
+    return capture

@@ -1,0 +1,18 @@
+"""Makes CPU kernels wrong, from outside the product."""
+
+import contextlib
+import warnings
+
+import torch
+
+
+@contextlib.contextmanager
+def overridden(op, kernel):
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        with warnings.catch_warnings(action="ignore"):
+            library.impl(op, kernel, "CPU")
+        yield
+
+
+def faulty_tanh():
+    return overridden("tanh", lambda x: torch.tanh(x, out=torch.empty_like(x)) * 1.01)
