@@ -54,7 +54,7 @@ class JudgeTest : public ::testing::Test {
   // A vector of float32 or int64, unless `sizes` and `strides` say otherwise.
   template <typename T = float>
   Value Tensor(const std::vector<T>& values, std::vector<int64_t> sizes = {},
-               std::vector<int64_t> strides = {1}) {
+               const std::vector<int64_t>& strides = {1}) {
     if (sizes.empty()) sizes = {std::ssize(values)};
     Value value = opjudge_v1_Value_new(arena());
     opjudge_v1_Tensor* tensor = opjudge_v1_Value_mutable_tensor(value, arena());

@@ -2,8 +2,10 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
+#include <charconv>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <exception>
 #include <memory>
 #include <stdexcept>
@@ -81,7 +83,8 @@ class Worker {
 }  // namespace opjudge
 
 int main(int argc, char** argv) {
-  const int threads = argc == 2 ? std::atoi(argv[1]) : 0;
+  int threads = 0;
+  if (argc == 2) std::from_chars(argv[1], argv[1] + std::strlen(argv[1]), threads);
   if (threads < 1) {
     std::fputs("usage: opjudge-worker THREADS (opjudge starts it; do not run it yourself)\n",
                stderr);

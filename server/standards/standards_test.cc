@@ -37,6 +37,7 @@ std::vector<float> Normal(size_t count, unsigned seed) {
 // Adding half a step before the cut rounds; adding nothing truncates.
 std::vector<uint16_t> ToBfloat16(const std::vector<float>& values, uint32_t before_cut = 0x8000) {
   std::vector<uint16_t> narrow;
+  narrow.reserve(values.size());
   for (const float value : values) {
     narrow.push_back((std::bit_cast<uint32_t>(value) + before_cut) >> 16);
   }

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import opjudge
 import torch
 from safetensors.torch import load_file
+
+import opjudge
 
 
 @dataclass(frozen=True)
