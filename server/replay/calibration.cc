@@ -138,6 +138,8 @@ Calibration::Calibration(const Invocation& call, Kind kind, const std::vector<Cl
   const double terms = kind == Kind::kAccumulating ? CountTerms(call, claims) : 1;
   // Rounding errors add up like a random walk, and a root halves them.
   working_noise_ = (2 + std::sqrt(terms) / (call.rule.has(kNormalizes) ? 4 : 2)) * roundoff;
+  // Winograd's and Fourier's transforms lose up to eight bits, and no device declares them.
+  if (call.rule.has(kConvolution)) working_noise_ = std::max(working_noise_, 256 * roundoff);
   noise_ = std::max(working_noise_, DeclaredNoise());
   // A transposed convolution is the backward kernel under another name.
   const bool transposed =
