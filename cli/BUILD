@@ -9,6 +9,7 @@ cc_binary(
         ":run_command",
         ":serve_command",
         "//cli/offline:commands",
+        "//common:selection",
         "@conda//:absl",
         "@conda//:cli11",
     ],

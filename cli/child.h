@@ -26,6 +26,8 @@ class Child {
   // Passes on a signal that we got, unless the child is known to have got it too.
   void Forward(const siginfo_t& signal) const;
 
+  void Signal(int number) const { kill(pid_, number); }
+
   // The exit status as a shell gives it, once. Empty while the child runs.
   std::optional<int> Reap() const;
 

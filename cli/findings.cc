@@ -46,7 +46,6 @@ absl::Status Findings::OnVerdicts(std::string_view client,
 void Findings::OnEnd(const v1::Account& account, const absl::Status& status) {
   std::lock_guard lock(mutex_);
   summary_.AddClient(&account);
-  captured_ += account.captured();
   error_.Update(status);
 }
 
@@ -55,6 +54,11 @@ std::string Findings::Progress() const {
   if (summary_.passed() + summary_.failed() + summary_.skipped() == 0) return "";
   return absl::StrCat(summary_.passed(), " passed, ", summary_.failed(), " failed, ",
                       summary_.skipped(), " skipped");
+}
+
+bool Findings::any_failed() const {
+  std::lock_guard lock(mutex_);
+  return summary_.failed() > 0;
 }
 
 absl::Status Findings::WriteJson(std::string_view lines) {

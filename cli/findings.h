@@ -26,10 +26,10 @@ class Findings final : public Observer {
 
   // Such as "120 passed, 1 failed, 3 skipped". Empty before the first verdict.
   std::string Progress() const;
+  bool any_failed() const;
 
-  // These three are for when the agent has drained.
+  // These two are for when the agent has drained.
   const Summary& summary() const { return summary_; }
-  uint64_t captured() const { return captured_; }
   // The first reason why a process lacks verdicts.
   const absl::Status& error() const { return error_; }
 
@@ -43,7 +43,6 @@ class Findings final : public Observer {
 
   mutable std::mutex mutex_;  // guards the file and what follows
   Summary summary_;
-  uint64_t captured_ = 0;
   absl::Status error_;
 };
 

@@ -15,7 +15,7 @@ absl::StatusOr<std::unique_ptr<Judging>> Judging::Start(const JudgingOptions& op
   if (!findings.ok()) return findings.status();
   judging->findings_ = *std::move(findings);
 
-  const absl::Status connected =
+  absl::Status connected =
       options.server.empty() ? judging->ConnectEmbedded(options) : judging->ConnectRemote(options);
   if (!connected.ok()) return connected;
 

@@ -17,6 +17,7 @@
 #include "cli/options.h"
 #include "cli/run_command.h"
 #include "cli/serve_command.h"
+#include "common/selection.h"
 
 namespace opjudge {
 namespace {
@@ -66,16 +67,47 @@ void CheckJudgingFlags(const CLI::App& command, const JudgingOptions& options) {
   }
 }
 
+void AddSelectionFlags(CLI::App& command, std::string& selection) {
+  constexpr char kGroup[] = "Choosing what to check";
+  const auto add = [&](const std::string& name, const char* value, const char* help) {
+    command.add_option("--" + name)
+        ->description(help)
+        ->type_name(value)
+        ->group(kGroup)
+        ->take_all()
+        ->each([name, &selection](const std::string& text) {
+          absl::StrAppend(&selection, name, "=", text, "\n");
+        });
+  };
+  add("steps", "LIST", "Only these steps, such as 0,10-12");
+  add("ranks", "LIST", "Only these ranks");
+  add("ops", "GLOBS", "Only these operators, such as mm,'*norm*'");
+  add("exclude-ops", "GLOBS", "Not these operators");
+  add("modules", "GLOBS", "Only these modules and those inside them");
+  add("exclude-modules", "GLOBS", "Not these modules nor those inside them");
+  add("phase", "LIST", "Only these of forward, backward and optimizer");
+  add("sample", "N", "Only the first N calls of each signature");
+  command
+      .add_flag_callback(
+          "--include-cpu", [&selection] { selection += "include-cpu\n"; },
+          "On a machine with an accelerator, also calls that do not touch it")
+      ->group(kGroup);
+}
+
 void AddRun(CLI::App& app, int& exit_status) {
   const auto options = std::make_shared<RunOptions>();
   options->judging.database = kDefaultDatabase;
   CLI::App* run = app.add_subcommand("run", "Run a command and judge its PyTorch operator calls");
   AddJudgingFlags(*run, options->judging);
+  run->add_flag("--fail-fast", options->fail_fast, "End the command once a call has failed");
+  AddSelectionFlags(*run, options->selection);
   run->footer("The command comes last, after --, as in: opjudge run -- python train.py");
   // Unlike a positional option, this leaves words such as "[a,b]" and "--" as they are.
   run->prefix_command();
   run->callback([run, options, &exit_status] {
     CheckJudgingFlags(*run, options->judging);
+    // Here, so that a mistake shows before the command starts.
+    Selection::Parse(options->selection);
     options->command = run->remaining();
     if (!options->command.empty() && options->command.front() == "--") {
       options->command.erase(options->command.begin());

@@ -22,6 +22,9 @@ struct JudgingOptions {
 
 struct RunOptions {
   JudgingOptions judging;
+  // As Selection::Parse reads it.
+  std::string selection;
+  bool fail_fast = false;
   std::vector<std::string> command;
 };
 

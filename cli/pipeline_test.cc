@@ -58,8 +58,8 @@ class PipelineTest : public testing::Test, public Observer {
   void StartAgent(bool embedded) {
     if (embedded) {
       server_ = Server::Embed(options_, *sink_).value();
-      connection_ = Connection::Embedded(server_->Connect(),
-                                         [this](auto memory) { return server_->Share(memory); });
+      connection_ = Connection::Embedded(
+          server_->Connect(), [this](auto memory) { return server_->Share(std::move(memory)); });
     } else {
       Listen();
       connection_ = Connection::Remote(address_, *authority_.Issue({})).value();

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
 #include "cli/child.h"
 #include "cli/installation.h"
 #include "cli/judging.h"
@@ -22,6 +23,8 @@ namespace opjudge {
 namespace {
 
 constexpr absl::Duration kRefresh = absl::Milliseconds(200);
+// Longer than torchrun gives its ranks.
+constexpr absl::Duration kGrace = absl::Seconds(40);
 
 void AppendShellWord(std::string* out, std::string_view word) {
   if (!word.empty() && word.find_first_of(" \t\n\"'\\$`&|;<>()*?[]{}#~!") == word.npos) {
@@ -31,11 +34,14 @@ void AppendShellWord(std::string* out, std::string_view word) {
   }
 }
 
-std::map<std::string, std::string> CaptureVariables(const Agent& agent) {
+std::map<std::string, std::string> CaptureVariables(const Agent& agent,
+                                                    const std::string& selection) {
   std::string python_path = BootFolder();
   const char* inherited = std::getenv("PYTHONPATH");
   if (inherited != nullptr && *inherited != '\0') absl::StrAppend(&python_path, ":", inherited);
-  return {{"OPJUDGE_AGENT", agent.name()}, {"PYTHONPATH", python_path}};
+  return {{"OPJUDGE_AGENT", agent.name()},
+          {"OPJUDGE_SELECTION", selection},
+          {"PYTHONPATH", python_path}};
 }
 
 // Attends to signals and the status line while the command runs and the agent drains.
@@ -43,14 +49,20 @@ class Supervisor {
  public:
   Supervisor(Signals& signals, Judging& judging) : signals_(signals), judging_(judging) {}
 
-  // Returns the command's exit status.
-  int AwaitExit(const Child& child) {
+  // Returns the command's exit status, or 0 if `fail_fast` has ended it.
+  int AwaitExit(const Child& child, bool fail_fast) {
+    std::optional<absl::Time> ended_at;
     while (true) {
       ShowProgress("");
+      if (fail_fast && !ended_at && judging_.findings().any_failed()) {
+        ended_at = absl::Now();
+        child.Signal(SIGTERM);
+      }
+      if (ended_at && absl::Now() - *ended_at > kGrace) child.Signal(SIGKILL);
       const std::optional<siginfo_t> signal = signals_.Await(kRefresh);
       if (!signal) continue;
       if (signal->si_signo == SIGCHLD) {
-        if (const std::optional<int> status = child.Reap()) return *status;
+        if (const std::optional<int> status = child.Reap()) return ended_at ? 0 : *status;
         continue;
       }
       child.Forward(*signal);
@@ -93,7 +105,8 @@ class Supervisor {
 // Prints the summary, and returns the exit status that the verdicts alone call for.
 int Conclude(const Judging& judging) {
   const Findings& findings = judging.findings();
-  if (findings.captured() == 0 && findings.error().ok()) {
+  if (findings.summary().calls() == 0 && findings.summary().UncheckedCounts().empty() &&
+      findings.error().ok()) {
     Say("the command made no PyTorch call that opjudge could see; it must run Python, without -I, "
         "-S or -E, keep PYTHONPATH, and compute with torch");
     return kExitMisusedOrIncomplete;
@@ -124,11 +137,12 @@ int RunCommand(const RunOptions& options) {
     if (number != SIGCHLD && number != SIGTSTP && !IsIgnored(number)) return 128 + number;
   }
   const absl::StatusOr<Child> child = Child::Start(
-      *program, options.command, CaptureVariables((*judging)->agent()), signals.original_mask());
+      *program, options.command, CaptureVariables((*judging)->agent(), options.selection),
+      signals.original_mask());
   if (!child.ok()) return Fail(child.status());
 
   Supervisor supervisor(signals, **judging);
-  const int command_status = supervisor.AwaitExit(*child);
+  const int command_status = supervisor.AwaitExit(*child, options.fail_fast);
   supervisor.Drain();
   const int verdict_status = Conclude(**judging);
   return command_status != 0 ? command_status : verdict_status;

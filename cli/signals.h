@@ -15,7 +15,7 @@ namespace opjudge {
 // It also blocks SIGPIPE and SIGXFSZ, so that a write which fails gives an error to report.
 class Signals {
  public:
-  explicit Signals(std::initializer_list<int> awaited);
+  Signals(std::initializer_list<int> awaited);
 
   std::optional<siginfo_t> Await(absl::Duration timeout);
 

@@ -74,3 +74,10 @@ cc_test(
         "@conda//:gtest",
     ],
 )
+
+cc_library(
+    name = "selection",
+    srcs = ["selection.cc"],
+    hdrs = ["selection.h"],
+    deps = ["//proto:enums"],
+)

@@ -74,7 +74,9 @@ TEST(BlockAllocatorTest, BlocksNeverOverlapAndAllComesBack) {
       ASSERT_TRUE(is_new);
       const auto next = std::next(block);
       ASSERT_LE(*offset + size, next == live.end() ? memory->size() : next->first);
-      ASSERT_GE(*offset, block == live.begin() ? kBegin : std::prev(block)->first + std::prev(block)->second);
+      ASSERT_GE(*offset, block == live.begin()
+                             ? kBegin
+                             : std::prev(block)->first + std::prev(block)->second);
     } else if (!live.empty()) {
       const auto block = std::next(live.begin(), static_cast<int>(random() % live.size()));
       allocator.Free(block->first, block->second);

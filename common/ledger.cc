@@ -20,12 +20,25 @@ void Ledger::Settle(uint64_t calls) {
 
 void Ledger::Abandon(std::string_view reason) {
   if (abandoned()) return;
-  reason.copy(reason_.data(), reason_.size() - 1);
+  reason_.Set(reason);
   abandoned_.store(true, std::memory_order_release);
   Wake();
 }
 
-std::string Ledger::reason() const { return abandoned() ? reason_.data() : ""; }
+std::string Ledger::reason() const { return std::string(abandoned() ? reason_.view() : ""); }
+
+Ledger::Tally* Ledger::AddTally(int kind, std::string_view what) {
+  if (tally_count_ >= kMaxTallies) return nullptr;
+  Tally& tally = tallies_[tally_count_];
+  tally.kind = kind;
+  tally.what.Set(what);
+  ++tally_count_;
+  return &tally;
+}
+
+std::span<const Ledger::Tally> Ledger::tallies() const {
+  return std::span(tallies_).first(std::min(tally_count_.load(), kMaxTallies));
+}
 
 // std::atomic's own waiting does not reach across processes.
 void Ledger::Await(uint64_t calls, std::chrono::milliseconds timeout) {

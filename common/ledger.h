@@ -2,10 +2,13 @@
 // message. It outlives a crash of either.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -13,20 +16,53 @@
 
 namespace opjudge {
 
+// Text in place. What is too long loses its start, since a path's end says more.
+template <std::size_t Capacity>
+class FixedText {
+ public:
+  void Set(std::string_view text) {
+    size_ = text.copy(bytes_.data(), Capacity, text.size() - std::min(text.size(), Capacity));
+  }
+  std::string_view view() const { return {bytes_.data(), std::min(size_, Capacity)}; }
+
+ private:
+  std::size_t size_;
+  std::array<char, Capacity> bytes_;
+};
+
 // All zeros, as in fresh shared memory, is the initial state.
 class Ledger {
  public:
   // Blobs lie past this offset.
   static constexpr uint64_t kBytes = uint64_t{1} << 20;
 
+  struct Tally {
+    int kind;  // a TallyKind
+    FixedText<240> what;
+    std::atomic<uint64_t> count;
+  };
+
+  struct LastCall {
+    FixedText<240> op;
+    FixedText<500> module;
+    FixedText<1000> source;
+    uint32_t rank;
+    uint64_t step;
+    int phase;  // a Phase
+    std::atomic<bool> returned;
+  };
+
   static Ledger& In(const SharedMemory& memory);
 
   // Called by the agent: the first `calls` calls have their verdicts, so their blobs may be reused.
   void Settle(uint64_t calls);
-  // Called by the agent: no more verdicts will come, for this reason.
+  // Called by the agent, before it settles a call that failed.
+  void CountFailure() { failures_.fetch_add(1, std::memory_order_relaxed); }
+  // No more verdicts will come, for this reason.
   void Abandon(std::string_view reason);
 
   uint64_t settled() const { return settled_.load(std::memory_order_acquire); }
+  uint64_t failures() const { return failures_.load(std::memory_order_relaxed); }
   bool abandoned() const { return abandoned_.load(std::memory_order_acquire); }
   std::string reason() const;
 
@@ -37,14 +73,31 @@ class Ledger {
   void CountCaptured() { captured_.fetch_add(1, std::memory_order_relaxed); }
   uint64_t captured() const { return captured_.load(std::memory_order_relaxed); }
 
+  // A new tally, or null if there is no room. For one thread of capture at a time.
+  Tally* AddTally(int kind, std::string_view what);
+  std::span<const Tally> tallies() const;
+  static constexpr std::size_t kMaxTallies = 2048;
+
+  // Written by capture, and read by the agent once the process has ended.
+  LastCall& last_call() { return last_call_; }
+  const LastCall& last_call() const { return last_call_; }
+  void MarkOrderlyEnd() { orderly_end_ = true; }
+  bool orderly_end() const { return orderly_end_; }
+
  private:
   void Wake();
 
   std::atomic<uint64_t> settled_;
+  std::atomic<uint64_t> failures_;
   std::atomic<uint32_t> changes_;  // the futex
   std::atomic<bool> abandoned_;
-  std::array<char, 1024> reason_;
+  FixedText<1000> reason_;
+
   alignas(64) std::atomic<uint64_t> captured_;
+  std::atomic<bool> orderly_end_;
+  LastCall last_call_;
+  std::atomic<std::size_t> tally_count_;
+  std::array<Tally, kMaxTallies> tallies_;
 };
 
 }  // namespace opjudge

@@ -24,6 +24,11 @@ inline std::string_view View(upb_StringView text) { return {text.data, text.size
 // The text is not copied, and must outlive the message that gets it.
 inline upb_StringView Borrow(std::string_view text) { return {text.data(), text.size()}; }
 
+inline upb_StringView CopyInto(upb_Arena* arena, std::string_view text) {
+  auto* copy = static_cast<char*>(upb_Arena_Malloc(arena, text.size()));
+  return {copy, text.copy(copy, text.size())};
+}
+
 // A repeated field as a range: `Items(opjudge_v1_Call_blobs, call)`.
 template <typename Item, typename Message>
 std::span<const Item> Items(const Item* (*field)(const Message*, std::size_t*),

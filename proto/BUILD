@@ -14,17 +14,47 @@ SERVICE = ["opjudge/v1/service.proto"]
 # For the parts that link gRPC.
 cc_library(
     name = "messages",
-    srcs = generate("messages_cc", MESSAGES, "cpp", ".pb.cc"),
-    hdrs = generate("messages_h", MESSAGES, "cpp", ".pb.h"),
+    srcs = generate(
+        name = "messages_cc",
+        generator = "cpp",
+        protos = MESSAGES,
+        suffix = ".pb.cc",
+    ),
+    hdrs = generate(
+        name = "messages_h",
+        generator = "cpp",
+        protos = MESSAGES,
+        suffix = ".pb.h",
+    ),
     deps = ["@conda//:protobuf"],
 )
 
 cc_library(
     name = "service",
-    srcs = generate("service_cc", SERVICE, "cpp", ".pb.cc") +
-           generate("grpc_cc", SERVICE, "grpc", ".grpc.pb.cc"),
-    hdrs = generate("service_h", SERVICE, "cpp", ".pb.h") +
-           generate("grpc_h", SERVICE, "grpc", ".grpc.pb.h"),
+    srcs = generate(
+               name = "service_cc",
+               generator = "cpp",
+               protos = SERVICE,
+               suffix = ".pb.cc",
+           ) +
+           generate(
+               name = "grpc_cc",
+               generator = "grpc",
+               protos = SERVICE,
+               suffix = ".grpc.pb.cc",
+           ),
+    hdrs = generate(
+               name = "service_h",
+               generator = "cpp",
+               protos = SERVICE,
+               suffix = ".pb.h",
+           ) +
+           generate(
+               name = "grpc_h",
+               generator = "grpc",
+               protos = SERVICE,
+               suffix = ".grpc.pb.h",
+           ),
     deps = [
         ":messages",
         "@conda//:grpc",
@@ -34,14 +64,29 @@ cc_library(
 # The enums of Protobuf's C runtime, with nothing to link: every part may use them.
 cc_library(
     name = "enums",
-    hdrs = generate("upb_h", MESSAGES, "upb", ".upb.h") +
-           generate("minitable_h", MESSAGES, "upb_minitable", ".upb_minitable.h"),
+    hdrs = generate(
+               name = "upb_h",
+               generator = "upb",
+               protos = MESSAGES,
+               suffix = ".upb.h",
+           ) +
+           generate(
+               name = "minitable_h",
+               generator = "upb_minitable",
+               protos = MESSAGES,
+               suffix = ".upb_minitable.h",
+           ),
 )
 
 # For the parts that link libtorch, which brings a C++ Protobuf of its own version.
 cc_library(
     name = "upb",
-    srcs = generate("minitable_c", MESSAGES, "upb_minitable", ".upb_minitable.c"),
+    srcs = generate(
+        name = "minitable_c",
+        generator = "upb_minitable",
+        protos = MESSAGES,
+        suffix = ".upb_minitable.c",
+    ),
     deps = [
         ":enums",
         "@conda//:upb",

@@ -1,6 +1,6 @@
-import harness
 import pytest
 
+import harness
 import opjudge
 
 

@@ -2,10 +2,11 @@
 
 import pytest
 import torch
-from harness import line_of
-from programs import faults, train
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
+
+from harness import line_of
+from programs import faults, train
 
 
 class Oracle(TorchDispatchMode):

@@ -7,6 +7,7 @@ import socket
 import subprocess
 
 import pytest
+
 from harness import opjudge, python, run
 
 ONE_CALL = python("import torch; torch.ones(1); print('ran')")

@@ -5,9 +5,9 @@ import signal
 
 import pytest
 import torch
-from harness import children, line_of
 
 import opjudge
+from harness import children, line_of
 
 aten = torch.ops.aten
 
@@ -75,6 +75,7 @@ def test_what_cannot_be_judged_is_a_skip(judge, tmp_path):
         judge.check(aten.mm.default, (x, "text"), {}, x),
         judge.check(aten.neg.default, (x,), {"colour": 1}, -x),
         judge.check(aten.neg.default, (x,), {}, None),
+        judge.check(aten.neg.default, (x.to_sparse(),), {}, -x.to_sparse()),
     ]
     assert [verdict.status for verdict in verdicts] == ["skip"] * len(verdicts)
     assert all(verdict.reason for verdict in verdicts)

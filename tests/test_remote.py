@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from harness import children, opjudge, python, run, serve
 
+from harness import children, opjudge, python, run, serve
 from opjudge import Judge
 
 ONE_CALL = python("import torch; torch.ones(1)")

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from harness import opjudge, program, run
 
 DEMO = Path(__file__).parent.parent / "examples" / "faulty_kernel.py"

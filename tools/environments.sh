@@ -1,8 +1,8 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # Creates the conda-forge environments of third_party/conda on first use. Needs $root.
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/opjudge
-micromamba_package=micromamba-2.9.0-0.tar.bz2
+micromamba_package="micromamba-2.9.0-0.tar.bz2"
 
 die() {
   echo "dev: $*" >&2
@@ -30,8 +30,8 @@ find_micromamba() {
   if [[ ! -x $home/bin/micromamba ]]; then
     local platform hash alias download
     case $(uname -m) in
-      x86_64) platform=linux-64 hash=8761c382127e6363bd9e0a2451aa3ef90d071a79133f736e2f759a3bf13040dd ;;
-      aarch64) platform=linux-aarch64 hash=e705ffeed90ce0659eb546e4b1e1028c9eaf0bc9cc854867b19ac5ce0ba5852f ;;
+      x86_64) platform="linux-64" hash=8761c382127e6363bd9e0a2451aa3ef90d071a79133f736e2f759a3bf13040dd ;;
+      aarch64) platform="linux-aarch64" hash=e705ffeed90ce0659eb546e4b1e1028c9eaf0bc9cc854867b19ac5ce0ba5852f ;;
       *) die "conda-forge has no toolchain for $(uname -m) that opjudge can use" ;;
     esac
     alias=$(channel_alias)
@@ -55,6 +55,8 @@ environment() {
   local file=$root/third_party/conda/$1.yml prefix
   prefix=$cache/envs/$1-$(sha256sum <"$file" | cut -c1-10)
   if [[ ! -e $prefix/.complete ]]; then
+    [[ $cache != *[[:space:]]* ]] ||
+      die "the toolchain cannot live in $cache; set XDG_CACHE_HOME to a path without spaces"
     mkdir -p "$cache/envs"
     (
       flock 9

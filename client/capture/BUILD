@@ -64,6 +64,7 @@ cc_library(
     srcs = ["snapshot.cc"],
     hdrs = ["snapshot.h"],
     deps = [
+        ":operators",
         ":outbox",
         ":site",
         "//common:upb",
@@ -79,6 +80,8 @@ cc_library(
     srcs = ["session.cc"],
     hdrs = ["session.h"],
     deps = [
+        ":courier",
+        ":filter",
         ":fork",
         ":outbox",
         ":site",
@@ -108,6 +111,7 @@ cc_library(
         ":operators",
         ":session",
         ":snapshot",
+        ":taken_call",
         ":tracker",
         ":triage",
         "@conda//:torch",
@@ -134,5 +138,40 @@ cc_library(
     deps = [
         ":fork",
         "//common:channel",
+    ],
+)
+
+cc_library(
+    name = "filter",
+    srcs = ["filter.cc"],
+    hdrs = ["filter.h"],
+    deps = [
+        ":fork",
+        ":operators",
+        ":outbox",
+        ":snapshot",
+        "//common:selection",
+        "@conda//:torch",
+        "@conda//:xxhash",
+    ],
+)
+
+cc_library(
+    name = "courier",
+    srcs = ["courier.cc"],
+    hdrs = ["courier.h"],
+    deps = [":snapshot"],
+)
+
+cc_library(
+    name = "taken_call",
+    srcs = ["taken_call.cc"],
+    hdrs = ["taken_call.h"],
+    deps = [
+        ":operators",
+        ":session",
+        ":snapshot",
+        ":triage",
+        "@conda//:torch",
     ],
 )

@@ -47,13 +47,20 @@ void Fill(Snapshot& snapshot, const Claim& claim, const Operator* op) {
 }  // namespace
 
 std::string SendClaim(Session& session, const Claim& claim) {
-  const std::shared_ptr<Outbox> outbox = session.outbox();
-  const std::shared_ptr<const Operator> op = FindOperator(ParseName(claim.op));
-  Snapshot snapshot(outbox, claim.op, op ? std::string_view(op->schema) : "",
-                    CurrentPosition(session));
-  Fill(snapshot, claim, op.get());
-  const uint64_t sequence = snapshot.Send(/*urgent=*/true);
-  return outbox->client() + "-" + std::to_string(sequence);
+  Line& line = session.line();
+  const Position position = CurrentPosition(session);
+  std::optional<Snapshot> snapshot;
+  try {
+    const std::shared_ptr<const Operator> op = FindOperator(ParseName(claim.op));
+    Fill(op != nullptr ? snapshot.emplace(line.outbox, op, position)
+                       : snapshot.emplace(line.outbox, claim.op, position),
+         claim, op.get());
+  } catch (const EncodeError& error) {
+    snapshot.emplace(line.outbox, claim.op, position).SetUnreadable(error.what());
+  }
+  snapshot->Seal();
+  line.courier.Drain();
+  return line.outbox.client() + "-" + std::to_string(snapshot->Send(/*urgent=*/true));
 }
 
 }  // namespace opjudge

@@ -13,15 +13,32 @@
 
 #include "client/capture/fork.h"
 #include "client/capture/operators.h"
-#include "client/capture/snapshot.h"
+#include "client/capture/taken_call.h"
 #include "client/capture/tracker.h"
 #include "client/capture/triage.h"
 
 namespace opjudge {
+
+struct Capture::State {
+  std::shared_ptr<Session> session;
+  Filter& filter;
+  std::function<void()> on_failure;
+  uint64_t earlier_failures;
+  std::atomic<bool> failure_told = false;
+};
+
 namespace {
 
+using State = Capture::State;
+
+// The profiler ranges that Dynamo opens around compiled code.
+constexpr std::string_view kCompiledRange = "Torch-Compiled Region";
+
+constinit std::atomic<bool> recording_graph = false;
+constinit std::atomic<bool> accelerator_declared = false;
+
 struct Installed {
-  std::vector<std::shared_ptr<Session>> sessions;
+  std::vector<std::shared_ptr<State>> states;
   at::CallbackHandle callback = at::INVALID_CALLBACK_HANDLE;
 };
 
@@ -31,10 +48,10 @@ Installed& GetInstalled() {
   return *kInstalled;
 }
 
-std::shared_ptr<Session> CurrentSession() {
+std::shared_ptr<State> CurrentState() {
   const auto lock = LockAgainstFork();
-  const auto& sessions = GetInstalled().sessions;
-  return sessions.empty() ? nullptr : sessions.back();
+  const auto& states = GetInstalled().states;
+  return states.empty() ? nullptr : states.back();
 }
 
 // What an enclosing call passes on to those inside it.
@@ -43,71 +60,25 @@ struct Nesting {
   std::optional<Position> position;
   // Calls that a kernel makes are its own business.
   bool in_kernel = false;
+  // The call that wants to know where they run, if any.
+  TakenCall* generic = nullptr;
 };
 thread_local constinit Nesting nesting;
 
 // An operator call from its start to its end.
-class OpenCall final : public at::ObserverContext {
- public:
-  OpenCall() : outer_(nesting) {}
-  ~OpenCall() override { nesting = outer_; }
+struct OpenCall final : at::ObserverContext {
+  ~OpenCall() override { nesting = outer; }
 
-  void Take(std::shared_ptr<Outbox> outbox, std::shared_ptr<const Operator> op,
-            c10::ArrayRef<const c10::IValue> arguments, const Position& position) {
-    outbox_ = std::move(outbox);
-    op_ = std::move(op);
-    Attempt([&] {
-      Snapshot& snapshot = snapshot_.emplace(outbox_, op_->name, op_->schema, position);
-      const std::vector<c10::Argument>& formals = op_->handle.schema().arguments();
-      for (std::size_t index = 0; index < formals.size(); ++index) {
-        snapshot.AddArgument(formals[index].name(), arguments[index],
-                             formals[index].real_type().get());
-      }
-      snapshot.CopyTensors();
-      for (const std::size_t index : op_->mutated) mutated_.push_back(arguments[index]);
-    });
-  }
-
-  void Finish(c10::ArrayRef<c10::IValue> stack) {
-    // A call that throws has no result to judge. Checkpointing stops its recomputation that way.
-    if (!snapshot_ || std::uncaught_exceptions() > exceptions_) return;
-    Attempt([&] {
-      const std::size_t returns = op_->handle.schema().returns().size();
-      for (const c10::IValue& result : stack.slice(stack.size() - returns)) {
-        snapshot_->AddResult(result);
-      }
-      for (std::size_t index = 0; index < mutated_.size(); ++index) {
-        snapshot_->SetMutated(op_->mutated[index], mutated_[index]);
-      }
-      snapshot_->CopyTensors();
-      snapshot_->Send(/*urgent=*/false);
-    });
-  }
-
- private:
-  void Attempt(const auto& work) {
-    try {
-      if (!outbox_->abandoned()) return work();
-      outbox_->CountLost(outbox_->ledger().reason());
-    } catch (const EncodeError&) {
-    } catch (const std::exception& error) {
-      outbox_->CountLost(error.what());
-    }
-    snapshot_.reset();
-  }
-
-  const Nesting outer_;
-  const int exceptions_ = std::uncaught_exceptions();
-  std::shared_ptr<Outbox> outbox_;
-  std::shared_ptr<const Operator> op_;
-  std::optional<Snapshot> snapshot_;
-  std::vector<c10::IValue> mutated_;
+  const Nesting outer = nesting;
+  std::shared_ptr<State> state;  // keeps the line alive
+  Line* line = nullptr;
+  std::optional<TakenCall> taken;
 };
 
 // Null, after one warning, if this process cannot reach the agent.
-std::shared_ptr<Outbox> Connect(Session& session) {
+Line* Connect(Session& session) {
   try {
-    return session.outbox();
+    return &session.line();
   } catch (const std::exception& error) {
     static std::atomic<bool> warned = false;
     if (!warned.exchange(true)) {
@@ -117,13 +88,78 @@ std::shared_ptr<Outbox> Connect(Session& session) {
   }
 }
 
+void NoteBeginning(Ledger& ledger, const Operator& op, const Position& position) {
+  const auto lock = LockAgainstFork();
+  Ledger::LastCall& last = ledger.last_call();
+  last.op.Set(op.name);
+  last.module.Set(position.site != nullptr ? std::string_view(position.site->module) : "");
+  last.source.Set(position.site != nullptr ? std::string_view(position.site->source) : "");
+  last.rank = position.rank;
+  last.step = position.step;
+  last.phase = position.phase;
+  last.returned.store(false, std::memory_order_relaxed);
+}
+
+// Why the call cannot be captured, as far as that shows before it runs. Null if it can.
+const char* WhyNotVisible(const Operator& op, c10::ArrayRef<const c10::IValue> arguments) {
+  if (op.kind == Operator::Kind::kCollective) return "collectives";
+  if (recording_graph) return "calls recorded into a graph";
+  for (const c10::IValue& argument : arguments) {
+    const auto items = argument.isList() ? argument.toListRef() : c10::ArrayRef(&argument, 1);
+    for (const c10::IValue& item : items) {
+      if (!item.isTensor() || !item.toTensor().defined()) continue;
+      if (const char* reason = WhyUnreadable(item.toTensor())) return reason;
+    }
+  }
+  return nullptr;
+}
+
+// Puts a call that goes to a kernel into exactly one place: a tally, or `call.taken`.
+void Account(OpenCall& call, std::shared_ptr<const Operator> op, const Triage& triage,
+             c10::ArrayRef<const c10::IValue> arguments, const Position& position) {
+  State& state = *call.state;
+  Outbox& outbox = call.line->outbox;
+  NoteBeginning(outbox.ledger(), *op, position);
+  if (state.on_failure && outbox.ledger().failures() > state.earlier_failures &&
+      !state.failure_told.exchange(true)) {
+    state.on_failure();
+  }
+
+  if (!state.filter.AdmitsStep(outbox, position.rank, position.step)) return;
+  if (!triage.touches_accelerator && !state.filter.selection().include_cpu &&
+      (accelerator_declared || c10::is_privateuse1_backend_registered())) {
+    return outbox.Count(opjudge_v1_TALLY_KIND_FILTERED, kCpuOnlyCalls);
+  }
+  if (!state.filter.AdmitsPlace(outbox, *op, position)) return;
+  if (const char* reason = WhyNotVisible(*op, arguments)) {
+    return outbox.Count(opjudge_v1_TALLY_KIND_NOT_VISIBLE, reason);
+  }
+  if (!state.filter.AdmitsSample(outbox, *op, arguments)) return;
+  call.taken.emplace(*call.line, std::move(op), triage, arguments, position);
+  if (call.taken->is_generic()) nesting.generic = &*call.taken;
+}
+
+// Tells the enclosing generic call where this one runs.
+std::unique_ptr<at::ObserverContext> OnInnerStart(const Operator& op, const Triage& triage) {
+  if (triage.route != Triage::Route::kKernel || !triage.touches_accelerator) return nullptr;
+  const Provider provider = ProviderOf(op, triage.backend);
+  if (provider == Provider::kGeneric) return nullptr;
+  auto call = std::make_unique<OpenCall>();
+  std::exchange(nesting.generic, nullptr)->NoteInner(provider);
+  return call;
+}
+
 std::unique_ptr<at::ObserverContext> OnStart(const at::RecordFunction& event) {
   // A kernel's helper threads know nothing of the call that they work for.
-  if (nesting.in_kernel || at::in_parallel_region()) return nullptr;
-  const std::shared_ptr<Session> session = CurrentSession();
-  if (session == nullptr) return nullptr;
+  if ((nesting.in_kernel && nesting.generic == nullptr) || at::in_parallel_region()) return nullptr;
+  std::shared_ptr<State> state = CurrentState();
+  if (state == nullptr) return nullptr;
+  Session& session = *state->session;
   const std::optional<c10::OperatorName> name = event.operator_name();
-  if (!name) return TrackRange(session, event);
+  if (!name) {
+    if (std::string_view(event.name()).starts_with(kCompiledRange)) CountRegion("compiled regions");
+    return TrackRange(state->session, event);
+  }
   std::shared_ptr<const Operator> op = FindOperator(*name);
   if (op == nullptr) return nullptr;
 
@@ -131,33 +167,44 @@ std::unique_ptr<at::ObserverContext> OnStart(const at::RecordFunction& event) {
   const auto stack = event.inputs();
   const auto arguments = stack.slice(stack.size() - op->handle.schema().arguments().size());
   const Triage triage = TriageCall(*op, arguments);
+  if (nesting.in_kernel) return OnInnerStart(*op, triage);
   if (triage.route == Triage::Route::kIgnore && !triage.differentiated) return nullptr;
 
   auto call = std::make_unique<OpenCall>();
-  if (!nesting.position) nesting.position = CurrentPosition(*session);
+  if (!nesting.position) nesting.position = CurrentPosition(session);
   const Position position = *nesting.position;
   if (triage.differentiated) AttributeNextNodes(position.site);
   if (triage.route != Triage::Route::kKernel) return call;
 
-  // The server may not know a vendor's or a user's operator, so what it calls is judged as well.
-  nesting.in_kernel = op->kind == Operator::Kind::kCollective || op->name.starts_with("aten::");
-  if (op->kind == Operator::Kind::kCollective) return call;
-  if (auto outbox = Connect(*session)) {
-    call->Take(std::move(outbox), std::move(op), arguments, position);
-  }
+  // The server may not know a vendor's or a user's operator, so what it calls is judged as well,
+  // unless that is only a fallback's copying.
+  nesting.in_kernel =
+      op->kind == Operator::Kind::kCollective || op->name.starts_with("aten::") ||
+      (triage.touches_accelerator && ProviderOf(*op, triage.backend) == Provider::kFallback);
+  call->state = std::move(state);
+  call->line = Connect(session);
+  if (call->line != nullptr) Account(*call, std::move(op), triage, arguments, position);
+  if (!nesting.in_kernel) nesting.generic = nullptr;
   return call;
 }
 
 void OnEnd(const at::RecordFunction& event, at::ObserverContext* context) {
-  if (auto* call = dynamic_cast<OpenCall*>(context)) call->Finish(event.outputs());
+  auto* call = dynamic_cast<OpenCall*>(context);
+  if (call == nullptr || call->line == nullptr) return;
+  call->line->outbox.ledger().last_call().returned.store(true, std::memory_order_relaxed);
+  if (call->taken) call->taken->Finish(event.outputs());
 }
 
 }  // namespace
 
-Capture::Capture(std::shared_ptr<Session> session) : session_(std::move(session)) {
+Capture::Capture(std::shared_ptr<Session> session, Options options) {
+  Filter& filter = session->FilterFor(options.selection);
+  const Line* line = session->line_if_connected();
+  state_.reset(new State{std::move(session), filter, std::move(options.on_failure),
+                         line != nullptr ? line->outbox.ledger().failures() : 0});
   const auto lock = LockAgainstFork();
   Installed& installed = GetInstalled();
-  if (installed.sessions.empty()) {
+  if (installed.states.empty()) {
     installed.callback = at::addGlobalCallback(
         at::RecordFunctionCallback(OnStart, OnEnd)
             .needsInputs(true)
@@ -165,14 +212,30 @@ Capture::Capture(std::shared_ptr<Session> session) : session_(std::move(session)
             .scopes({at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION,
                      at::RecordScope::USER_SCOPE}));
   }
-  installed.sessions.push_back(session_);
+  installed.states.push_back(state_);
 }
 
 Capture::~Capture() {
+  state_->failure_told = true;
   const auto lock = LockAgainstFork();
-  auto& [sessions, callback] = GetInstalled();
-  sessions.erase(std::ranges::find(sessions.rbegin(), sessions.rend(), session_).base() - 1);
-  if (sessions.empty()) at::removeCallback(callback);
+  auto& [states, callback] = GetInstalled();
+  std::erase(states, state_);
+  if (states.empty()) at::removeCallback(callback);
 }
+
+std::shared_ptr<Session> CurrentSession() {
+  const std::shared_ptr<State> state = CurrentState();
+  return state != nullptr ? state->session : nullptr;
+}
+
+void CountRegion(std::string_view what) {
+  const std::shared_ptr<State> state = CurrentState();
+  if (state == nullptr || !state->filter.Covers(Rank(), state->session->steps().step())) return;
+  if (Line* line = Connect(*state->session)) line->outbox.Count(opjudge_v1_TALLY_KIND_REGION, what);
+}
+
+void SetRecordingGraph(bool recording) { recording_graph = recording; }
+
+void DeclareAccelerator() { accelerator_declared = true; }
 
 }  // namespace opjudge

@@ -55,12 +55,12 @@ Outbox::Block Outbox::Reserve(uint64_t size) {
   return {*offset, size};
 }
 
-void Outbox::Release(std::span<const Block> blocks) {
+void Outbox::Release(const Block& block) {
   const std::scoped_lock lock(mutex_);
-  for (const Block& block : blocks) allocator_.Free(block.offset, block.size);
+  allocator_.Free(block.offset, block.size);
 }
 
-uint64_t Outbox::Send(opjudge_v1_Call* call, upb_Arena* arena, std::vector<Block>& blocks,
+uint64_t Outbox::Send(opjudge_v1_Call* call, upb_Arena* arena, std::vector<Block> blocks,
                       bool urgent) {
   for (const Block& block : blocks) {
     opjudge_v1_Blob* blob = opjudge_v1_Call_add_blobs(call, arena);
@@ -76,17 +76,25 @@ uint64_t Outbox::Send(opjudge_v1_Call* call, upb_Arena* arena, std::vector<Block
     Sleep(sent_ - unsettled_.size() + 1, kPatience);
   }
   opjudge_v1_Origin_set_sequence(opjudge_v1_Call_mutable_origin(call, arena), sent_);
-  const std::string_view bytes = Serialize(message, arena);
-  ledger_.CountCaptured();
-  if (!channel_.Send(bytes)) ledger_.Abandon(kAgentGone);
-  unsettled_.push_back(std::exchange(blocks, {}));
+  if (!channel_.Send(Serialize(message, arena))) ledger_.Abandon(kAgentGone);
+  unsettled_.push_back(std::move(blocks));
   return sent_++;
 }
 
-void Outbox::CountLost(std::string_view reason) {
+void Outbox::NoteLoss(std::string_view reason) {
   const std::scoped_lock lock(mutex_);
-  ledger_.CountCaptured();
   if (first_loss_.empty()) first_loss_ = reason;
+}
+
+void Outbox::Count(opjudge_v1_TallyKind kind, std::string_view what, uint64_t count) {
+  // Each kind keeps to its share of the ledger, so that there is always room for "others".
+  constexpr std::size_t kShare = Ledger::kMaxTallies / 5 - 1;
+  const std::scoped_lock lock(tallies_mutex_);
+  auto& of_kind = tallies_[kind];
+  if (of_kind.size() >= kShare && !of_kind.contains(what)) what = "others";
+  auto tally = of_kind.find(what);
+  if (tally == of_kind.end()) tally = of_kind.emplace(what, ledger_.AddTally(kind, what)).first;
+  tally->second->count.fetch_add(count, std::memory_order_relaxed);
 }
 
 uint64_t Outbox::Flush() {

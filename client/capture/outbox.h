@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +16,7 @@
 #include "common/channel.h"
 #include "common/ledger.h"
 #include "common/shared_memory.h"
+#include "proto/opjudge/v1/account.upb.h"
 #include "proto/opjudge/v1/call.upb.h"
 
 namespace opjudge {
@@ -43,11 +44,11 @@ class Outbox {
   // Throws std::length_error if the call cannot fit. The block is the caller's until `Send` or
   // `Release`.
   Block Reserve(uint64_t size);
-  void Release(std::span<const Block> blocks);
+  void Release(const Block& block);
   std::byte* data(const Block& block) const { return memory_->data() + block.offset; }
 
   // Gives the call the next sequence number, which it returns, and takes `blocks` as its blobs.
-  uint64_t Send(opjudge_v1_Call* call, upb_Arena* arena, std::vector<Block>& blocks, bool urgent);
+  uint64_t Send(opjudge_v1_Call* call, upb_Arena* arena, std::vector<Block> blocks, bool urgent);
 
   // Tells the agent that someone waits. Returns how many calls were sent so far. Throws
   // std::runtime_error if one was lost.
@@ -56,8 +57,10 @@ class Outbox {
   // will.
   bool Await(uint64_t calls, std::chrono::milliseconds timeout);
 
-  // Counts a call that could not be sent, so that the check ends as incomplete.
-  void CountLost(std::string_view reason);
+  // Keeps the reason why a call that was counted as captured could not be sent.
+  void NoteLoss(std::string_view reason);
+
+  void Count(opjudge_v1_TallyKind kind, std::string_view what, uint64_t count = 1);
 
   // Whether the agent has given up or gone, so that copying a call would be wasted.
   bool abandoned() const { return ledger_.abandoned(); }
@@ -79,6 +82,10 @@ class Outbox {
   uint64_t sent_ = 0;
   std::string first_loss_;
   std::deque<std::vector<Block>> unsettled_;  // the blobs of the last calls that were sent
+
+  // Apart from `mutex_`, so that counting never waits for the server.
+  std::mutex tallies_mutex_;
+  std::map<opjudge_v1_TallyKind, std::map<std::string, Ledger::Tally*, std::less<>>> tallies_;
 };
 
 }  // namespace opjudge

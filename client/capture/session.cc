@@ -15,28 +15,33 @@ constinit std::atomic<int64_t> declared_rank = -1;
 
 }  // namespace
 
-Session::~Session() { ForgetInheritedOutbox(); }
+Session::~Session() { ForgetInheritedLine(); }
 
-std::shared_ptr<Outbox> Session::outbox() {
+Line& Session::line() {
   const auto lock = LockAgainstFork();
-  ForgetInheritedOutbox();
-  if (outbox_ == nullptr) {
-    outbox_ = std::make_shared<Outbox>(agent_, Outbox::Options{});
-    outbox_generation_ = ForkGeneration();
+  ForgetInheritedLine();
+  if (line_ == nullptr) {
+    line_ = std::make_unique<Line>(agent_);
+    line_generation_ = ForkGeneration();
   }
-  return outbox_;
+  return *line_;
 }
 
-std::shared_ptr<Outbox> Session::outbox_if_connected() {
+Line* Session::line_if_connected() {
   const auto lock = LockAgainstFork();
-  ForgetInheritedOutbox();
-  return outbox_;
+  ForgetInheritedLine();
+  return line_.get();
 }
 
-void Session::ForgetInheritedOutbox() {
-  if (outbox_ == nullptr || outbox_generation_ == ForkGeneration()) return;
+Filter& Session::FilterFor(const std::string& selection) {
+  const auto lock = LockAgainstFork();
+  return filters_.try_emplace(selection, Selection::Parse(selection)).first->second;
+}
+
+void Session::ForgetInheritedLine() {
+  if (line_generation_ == ForkGeneration()) return;
   // Leaked, since its destructor would shut the parent's channel down.
-  [[maybe_unused]] const auto* inherited = new std::shared_ptr(std::move(outbox_));
+  [[maybe_unused]] const Line* inherited = line_.release();
 }
 
 uint32_t Rank() {

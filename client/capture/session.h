@@ -2,14 +2,25 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 
+#include "client/capture/courier.h"
+#include "client/capture/filter.h"
 #include "client/capture/outbox.h"
 #include "client/capture/site.h"
 #include "client/capture/step_counter.h"
 
 namespace opjudge {
+
+// One process's way to the agent.
+struct Line {
+  explicit Line(const std::string& agent) : outbox(agent, {}) {}
+
+  Outbox outbox;
+  Courier courier;
+};
 
 // Safe to call from many threads.
 class Session {
@@ -20,23 +31,28 @@ class Session {
   Session& operator=(const Session&) = delete;
   ~Session();
 
-  // Connects on first use, and again in a forked child, which is a client of its own. Throws
-  // std::system_error.
-  std::shared_ptr<Outbox> outbox();
+  // Connects on first use, and again in a forked child, which is a client of its own. The line
+  // lives as long as the session. Throws std::system_error.
+  Line& line();
   // Null if this process has not connected.
-  std::shared_ptr<Outbox> outbox_if_connected();
+  Line* line_if_connected();
+
+  // The same filter for the same text, so that a sample spans several captures. Throws what
+  // Selection::Parse does.
+  Filter& FilterFor(const std::string& selection);
 
   Locator* locator() const { return locator_; }
   StepCounter& steps() { return steps_; }
 
  private:
-  void ForgetInheritedOutbox();
+  void ForgetInheritedLine();
 
   const std::string agent_;
   Locator* const locator_;
   StepCounter steps_;
-  std::shared_ptr<Outbox> outbox_;
-  uint64_t outbox_generation_ = 0;
+  std::map<std::string, Filter> filters_;
+  std::unique_ptr<Line> line_;
+  uint64_t line_generation_ = 0;
 };
 
 // This process's rank in its job. It starts as the variable RANK says, or as 0.

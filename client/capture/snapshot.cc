@@ -1,7 +1,9 @@
 #include "client/capture/snapshot.h"
 
 #include <c10/core/DefaultDtype.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "common/aten/dtype.h"
@@ -9,12 +11,16 @@
 
 namespace opjudge {
 
-Snapshot::Snapshot(std::shared_ptr<Outbox> outbox, std::string_view op, std::string_view schema,
-                   const Position& position)
-    : outbox_(std::move(outbox)), call_(opjudge_v1_Call_new(arena_.get())), encoder_(arena_.get()) {
-  opjudge_v1_Call_set_schema(call_, Borrow(schema));
+Snapshot::Snapshot(Outbox& outbox, std::shared_ptr<const Operator> op, const Position& position)
+    : Snapshot(outbox, op->name, position) {
+  op_ = std::move(op);
+  opjudge_v1_Call_set_schema(call_, Borrow(op_->schema));
+}
+
+Snapshot::Snapshot(Outbox& outbox, std::string_view op, const Position& position)
+    : outbox_(outbox), call_(opjudge_v1_Call_new(arena_.get())), encoder_(arena_.get()) {
   opjudge_v1_Origin* origin = opjudge_v1_Call_mutable_origin(call_, arena_.get());
-  opjudge_v1_Origin_set_op(origin, Borrow(op));
+  opjudge_v1_Origin_set_op(origin, CopyInto(arena_.get(), op));
   opjudge_v1_Origin_set_rank(origin, position.rank);
   opjudge_v1_Origin_set_step(origin, position.step);
   opjudge_v1_Origin_set_phase(origin, position.phase);
@@ -28,13 +34,15 @@ Snapshot::Snapshot(std::shared_ptr<Outbox> outbox, std::string_view op, std::str
 }
 
 Snapshot::~Snapshot() {
-  if (!blocks_.empty()) outbox_->Release(blocks_);
+  for (const auto& block : blocks_) {
+    if (block) outbox_.Release(*block);
+  }
 }
 
 void Snapshot::AddArgument(std::string_view name, const c10::IValue& value, const c10::Type* type) {
   const std::size_t position = Items(opjudge_v1_Call_arguments, call_).size();
   opjudge_v1_Argument* argument = opjudge_v1_Call_add_arguments(call_, arena_.get());
-  opjudge_v1_Argument_set_name(argument, Borrow(name));
+  opjudge_v1_Argument_set_name(argument, CopyInto(arena_.get(), name));
   if (name.empty()) opjudge_v1_Argument_set_position(argument, position);
   opjudge_v1_Argument_set_value(argument, encoder_.Encode(value, type));
 }
@@ -54,13 +62,57 @@ opjudge_v1_Numerics* Snapshot::numerics() {
   return opjudge_v1_Call_mutable_numerics(call_, arena_.get());
 }
 
-void Snapshot::CopyTensors() {
-  for (const at::Tensor& tensor : encoder_.TakeTensors()) {
-    blocks_.push_back(outbox_->Reserve(PackedBytes(tensor)));
-    Pack(tensor, outbox_->data(blocks_.back()));
+void Snapshot::SetUnreadable(std::string_view what) {
+  opjudge_v1_Call_set_unreadable(call_, CopyInto(arena_.get(), what));
+}
+
+void Snapshot::CopyTensors(bool may_fill_host_later) {
+  const std::vector<at::Tensor> tensors = encoder_.TakeTensors();
+  if (may_fill_host_later && std::ranges::any_of(tensors, &at::Tensor::is_cpu)) {
+    for (const c10::Stream& stream : streams_) stream.synchronize();
+  }
+  for (const at::Tensor& tensor : tensors) {
+    const uint64_t size = PackedBytes(tensor);
+    bytes_ += size;
+    if (tensor.is_cpu() || size == 0 || !CanStage(tensor)) {
+      blocks_.emplace_back(outbox_.Reserve(size));
+      Pack(tensor, outbox_.data(*blocks_.back()));
+    } else {
+      Stage(tensor);
+    }
   }
 }
 
-uint64_t Snapshot::Send(bool urgent) { return outbox_->Send(call_, arena_.get(), blocks_, urgent); }
+void Snapshot::Stage(const at::Tensor& tensor) {
+  const c10::Stream stream =
+      c10::impl::VirtualGuardImpl(tensor.device().type()).getStream(tensor.device());
+  if (std::ranges::find(streams_, stream) == streams_.end()) streams_.push_back(stream);
+  staged_.push_back(StartCopyToHost(tensor));
+  blocks_.emplace_back();
+}
+
+void Snapshot::Seal() {
+  for (const c10::Stream& stream : streams_) {
+    arrivals_.emplace_back(stream.device_type()).record(stream);
+  }
+  outbox_.ledger().CountCaptured();
+}
+
+uint64_t Snapshot::Send(bool urgent) {
+  for (const c10::Event& arrival : arrivals_) arrival.synchronize();
+  auto staged = staged_.begin();
+  std::vector<Outbox::Block> blocks;
+  blocks.reserve(blocks_.size());
+  for (std::optional<Outbox::Block>& block : blocks_) {
+    if (!block) {
+      block = outbox_.Reserve(staged->nbytes());
+      Pack(*staged++, outbox_.data(*block));
+    }
+    blocks.push_back(*block);
+  }
+  const uint64_t sequence = outbox_.Send(call_, arena_.get(), std::move(blocks), urgent);
+  blocks_.clear();
+  return sequence;
+}
 
 }  // namespace opjudge

@@ -2,13 +2,16 @@
 #pragma once
 
 #include <ATen/core/ivalue.h>
+#include <c10/core/Event.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
+#include "client/capture/operators.h"
 #include "client/capture/outbox.h"
 #include "client/capture/site.h"
 #include "common/aten/encode.h"
@@ -23,12 +26,14 @@ struct Position {
   const Site* site = nullptr;
 };
 
-// All names and the schema are borrowed until `Send`. The methods throw EncodeError, or what the
-// outbox throws; a snapshot that is dropped gives its blocks back.
+// The methods throw EncodeError, or what the outbox and the device throw. A snapshot that is
+// dropped gives its blocks back.
 class Snapshot {
  public:
-  Snapshot(std::shared_ptr<Outbox> outbox, std::string_view op, std::string_view schema,
-           const Position& position);
+  // The outbox must outlive it.
+  Snapshot(Outbox& outbox, std::shared_ptr<const Operator> op, const Position& position);
+  // For an operator that this process does not have.
+  Snapshot(Outbox& outbox, std::string_view op, const Position& position);
   Snapshot(const Snapshot&) = delete;
   Snapshot& operator=(const Snapshot&) = delete;
   ~Snapshot();
@@ -38,19 +43,38 @@ class Snapshot {
   void SetMutated(std::size_t argument, const c10::IValue& value);
   void AddResult(const c10::IValue& value);
   opjudge_v1_Numerics* numerics();
+  // Asks for a skip, for a call that must get a verdict and cannot be encoded.
+  void SetUnreadable(std::string_view what);
 
-  // Copies the tensors that were added since the last time.
-  void CopyTensors();
+  // Copies the tensors that were added since the last time. Those on a device go to pinned memory
+  // in the order of their current stream, which nothing waits for yet. The exception is a call that
+  // `may_fill_host_later`, as a non-blocking copy does, and has CPU tensors among these.
+  void CopyTensors(bool may_fill_host_later = false);
 
-  // Returns the call's sequence number.
+  // Marks the end of the copies on their streams. From now on the call is owed a verdict.
+  void Seal();
+  bool awaits_device() const { return !arrivals_.empty(); }
+  uint64_t bytes() const { return bytes_; }
+
+  // Waits for the copies, on any thread, and returns the call's sequence number.
   uint64_t Send(bool urgent);
 
+  Outbox& outbox() const { return outbox_; }
+
  private:
-  std::shared_ptr<Outbox> outbox_;
+  void Stage(const at::Tensor& tensor);
+
+  Outbox& outbox_;
+  std::shared_ptr<const Operator> op_;  // owns the schema's text
   Arena arena_ = NewArena();
   opjudge_v1_Call* call_;
   ValueEncoder encoder_;
-  std::vector<Outbox::Block> blocks_;
+  uint64_t bytes_ = 0;
+  // One for each blob. That of a staged tensor is reserved once the values have arrived.
+  std::vector<std::optional<Outbox::Block>> blocks_;
+  std::vector<at::Tensor> staged_;
+  std::vector<c10::Stream> streams_;
+  std::vector<c10::Event> arrivals_;
 };
 
 }  // namespace opjudge

@@ -1,4 +1,4 @@
-// Counts training steps by the optimizer's `step()`.
+// Counts training steps by the optimizer's `step()`, or by the user's marks.
 #pragma once
 
 #include <atomic>
@@ -9,7 +9,10 @@ namespace opjudge {
 // Several optimizers that act on one backward pass share a step.
 class StepCounter {
  public:
-  uint64_t step() const { return step_; }
+  uint64_t step() const { return marks_ > 0 ? marks_ : step_; }
+
+  // Ends a step. From the first mark on, only marks count.
+  void Mark() { ++marks_; }
 
   void OnBackward() {
     // A closure's backward pass shows only now that this optimizer takes a step of its own.
@@ -47,6 +50,7 @@ class StepCounter {
     kClosure,
   };
 
+  std::atomic<uint64_t> marks_ = 0;
   std::atomic<uint64_t> step_ = 0;
   std::atomic<State> state_ = State::kNoGradients;
 };

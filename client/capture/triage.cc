@@ -52,11 +52,14 @@ bool AwaitsAutocast(const c10::OperatorHandle& op, DispatchKeySet keys) {
   return false;
 }
 
+bool HasGenericKernel(const c10::OperatorHandle& op) {
+  return op.hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) ||
+         op.hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutogradNonFunctional);
+}
+
 bool IsComposite(const c10::OperatorHandle& op, DispatchKey backend) {
   return op.hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd) &&
-         !op.hasKernelForDispatchKey(backend) &&
-         !op.hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) &&
-         !op.hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutogradNonFunctional);
+         !op.hasKernelForDispatchKey(backend) && !HasGenericKernel(op);
 }
 
 }  // namespace
@@ -72,14 +75,20 @@ Triage TriageCall(const Operator& op, c10::ArrayRef<const c10::IValue> arguments
           .highestPriorityTypeId();
 
   Triage::Route route = Triage::Route::kKernel;
-  if (keys.has_backend(c10::BackendComponent::MetaBit)) return {Triage::Route::kIgnore, false};
+  if (keys.has_backend(c10::BackendComponent::MetaBit)) return {};
   if (std::ranges::any_of(kRewritingKeys, [&](DispatchKey key) { return keys.has(key); }) ||
       IsComposite(op.handle, backend) || AwaitsAutocast(op.handle, keys)) {
     route = Triage::Route::kDescend;
   } else if (op.kind == Operator::Kind::kNoValues) {
     route = Triage::Route::kIgnore;
   }
-  return {route, operands.requires_grad && c10::GradMode::is_enabled()};
+  return {route, operands.requires_grad && c10::GradMode::is_enabled(), backend,
+          keys.highestBackendKey() != c10::BackendComponent::CPUBit};
+}
+
+Provider ProviderOf(const Operator& op, DispatchKey backend) {
+  if (op.handle.hasKernelForDispatchKey(backend)) return Provider::kBackend;
+  return HasGenericKernel(op.handle) ? Provider::kGeneric : Provider::kFallback;
 }
 
 }  // namespace opjudge

@@ -20,11 +20,25 @@ struct Triage {
     kKernel,
   };
 
-  Route route;
+  Route route = Route::kIgnore;
   // Whether autograd may make a node for it.
-  bool differentiated;
+  bool differentiated = false;
+  // Where the kernel is looked up: CPU, CUDA, PrivateUse1, SparseCPU...
+  c10::DispatchKey backend = c10::DispatchKey::Undefined;
+  bool touches_accelerator = false;
 };
 
 Triage TriageCall(const Operator& op, c10::ArrayRef<const c10::IValue> arguments);
+
+// Where a call on an accelerator is computed.
+enum class Provider : std::uint8_t {
+  kBackend,
+  // Code for all backends, which calls other operators.
+  kGeneric,
+  // The backend's fallback, which copies the arguments to the CPU.
+  kFallback,
+};
+
+Provider ProviderOf(const Operator& op, c10::DispatchKey backend);
 
 }  // namespace opjudge

@@ -1,6 +1,7 @@
 // The extension module opjudge._native. _native.pyi describes its functions.
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -22,6 +23,7 @@ constexpr const char* kHandleName = "opjudge.handle";
 constexpr std::chrono::milliseconds kSignalInterval{100};
 
 PyObject* error_type = nullptr;
+PyObject* interruption_type = nullptr;
 
 using Handle = std::shared_ptr<void>;
 
@@ -65,8 +67,20 @@ Object OpenSession(PyObject* agent) {
   return Wrap(std::make_shared<Session>(Text(agent), locator));
 }
 
-Object StartCapture(PyObject* session) {
-  return Wrap(std::make_shared<Capture>(SessionIn(session)));
+// Raises `Interruption` in the thread that is calling now, at its next bytecode.
+std::function<void()> Interrupter() {
+  return [thread = PyThread_get_thread_ident()] {
+    const PyGILState_STATE gil = PyGILState_Ensure();
+    PyThreadState_SetAsyncExc(thread, interruption_type);
+    PyGILState_Release(gil);
+  };
+}
+
+Object StartCapture(PyObject* arguments) {
+  Capture::Options options{.selection = Text(PyTuple_GetItem(arguments, 1))};
+  if (PyTuple_GetItem(arguments, 2) == Py_True) options.on_failure = Interrupter();
+  return Wrap(
+      std::make_shared<Capture>(SessionIn(PyTuple_GetItem(arguments, 0)), std::move(options)));
 }
 
 Object Release(PyObject* capsule) {
@@ -89,18 +103,76 @@ Object Check(PyObject* session_and_claim) {
   return Own(PyUnicode_FromString(id.c_str()));
 }
 
-Object Wait(PyObject* session) {
-  const std::shared_ptr<Outbox> outbox = SessionIn(session)->outbox_if_connected();
-  if (outbox == nullptr) return None();
+Object Wait(PyObject* handle) {
+  const std::shared_ptr<Session> session = SessionIn(handle);
+  Line* line = session->line_if_connected();
+  if (line == nullptr) return None();
   std::optional<uint64_t> calls;
   while (true) {
     {
       const ReleasedGil released;
-      if (!calls) calls = outbox->Flush();
-      if (outbox->Await(*calls, kSignalInterval)) break;
+      if (!calls) {
+        line->courier.Drain();
+        calls = line->outbox.Flush();
+      }
+      if (line->outbox.Await(*calls, kSignalInterval)) break;
     }
     if (PyErr_CheckSignals() != 0) throw PythonError();
   }
+  return None();
+}
+
+void DrainCourier(Session* session) {
+  if (Line* line = session != nullptr ? session->line_if_connected() : nullptr) {
+    const ReleasedGil released;
+    line->courier.Drain();
+  }
+}
+
+Object Drain(PyObject* /*unused*/) {
+  DrainCourier(CurrentSession().get());
+  return None();
+}
+
+Object End(PyObject* handle) {
+  const std::shared_ptr<Session> session = SessionIn(handle);
+  DrainCourier(session.get());
+  if (Line* line = session->line_if_connected()) line->outbox.ledger().MarkOrderlyEnd();
+  return None();
+}
+
+Object Tallies(PyObject* session) {
+  Object list = Own(PyList_New(0));
+  if (const Line* line = SessionIn(session)->line_if_connected()) {
+    for (const Ledger::Tally& tally : line->outbox.ledger().tallies()) {
+      const std::string_view what = tally.what.view();
+      const Object item = Own(Py_BuildValue(
+          "iNK", tally.kind, PyUnicode_DecodeUTF8(what.data(), std::ssize(what), "replace"),
+          static_cast<unsigned long long>(tally.count)));
+      PyList_Append(list.get(), item.get());
+    }
+  }
+  return list;
+}
+
+Object MarkStep(PyObject* handle) {
+  const std::shared_ptr<Session> session = handle == Py_None ? CurrentSession() : SessionIn(handle);
+  if (session != nullptr) session->steps().Mark();
+  return None();
+}
+
+Object NoteRegion(PyObject* what) {
+  CountRegion(Text(what));
+  return None();
+}
+
+Object NoteRecording(PyObject* recording) {
+  SetRecordingGraph(recording == Py_True);
+  return None();
+}
+
+Object NoteAccelerator(PyObject* /*unused*/) {
+  DeclareAccelerator();
   return None();
 }
 
@@ -115,6 +187,9 @@ PyObject* Exported(PyObject* /*module*/, PyObject* argument) {
     return Function(argument).release();
   } catch (const PythonError&) {
     return nullptr;
+  } catch (const std::invalid_argument& error) {
+    PyErr_Format(PyExc_ValueError, "%s", error.what());
+    return nullptr;
   } catch (const std::exception& error) {
     PyErr_Format(error_type, "%s", error.what());
     return nullptr;
@@ -125,10 +200,17 @@ PyObject* Exported(PyObject* /*module*/, PyObject* argument) {
 PyMethodDef methods[] = {
     {"start_agent", Exported<StartAgent>, METH_O},
     {"open_session", Exported<OpenSession>, METH_O},
-    {"start_capture", Exported<StartCapture>, METH_O},
+    {"start_capture", Exported<StartCapture>, METH_VARARGS},
     {"release", Exported<Release>, METH_O},
     {"check", Exported<Check>, METH_VARARGS},
     {"wait", Exported<Wait>, METH_O},
+    {"drain", Exported<Drain>, METH_NOARGS},
+    {"end", Exported<End>, METH_O},
+    {"tallies", Exported<Tallies>, METH_O},
+    {"mark_step", Exported<MarkStep>, METH_O},
+    {"count_region", Exported<NoteRegion>, METH_O},
+    {"set_recording_graph", Exported<NoteRecording>, METH_O},
+    {"declare_accelerator", Exported<NoteAccelerator>, METH_NOARGS},
     {"set_rank", Exported<DeclareRank>, METH_O},
     {},
 };
@@ -141,10 +223,15 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "opjudge._native", nullptr, -1,
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 PyMODINIT_FUNC PyInit__native() {
   using opjudge::python::error_type;
+  using opjudge::python::interruption_type;
   PyObject* module = PyModule_Create(&opjudge::python::definition);
   error_type = PyErr_NewExceptionWithDoc(
       "opjudge.Error", "The check could not be carried out. A wrong operator is not an error.",
       PyExc_RuntimeError, nullptr);
-  if (module == nullptr || PyModule_AddObjectRef(module, "Error", error_type) != 0) return nullptr;
+  interruption_type = PyErr_NewException("opjudge.Interruption", PyExc_BaseException, nullptr);
+  if (module == nullptr || PyModule_AddObjectRef(module, "Error", error_type) != 0 ||
+      PyModule_AddObjectRef(module, "Interruption", interruption_type) != 0) {
+    return nullptr;
+  }
   return module;
 }

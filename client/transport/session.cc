@@ -44,6 +44,23 @@ void Sleep(absl::Duration duration, const std::stop_token& stop) {
 v1::Account ReadAccount(const Ledger& ledger) {
   v1::Account account;
   account.set_captured(ledger.captured());
+  for (const Ledger::Tally& counted : ledger.tallies()) {
+    v1::Tally& tally = *account.add_tallies();
+    tally.set_kind(static_cast<v1::TallyKind>(counted.kind));
+    tally.set_what(counted.what.view());
+    tally.set_count(counted.count);
+  }
+  if (const Ledger::LastCall& last = ledger.last_call();
+      !ledger.orderly_end() && !last.op.view().empty()) {
+    v1::Origin& origin = *account.mutable_last_call();
+    origin.set_op(last.op.view());
+    origin.set_rank(last.rank);
+    origin.set_step(last.step);
+    origin.set_phase(static_cast<v1::Phase>(last.phase));
+    origin.set_module(last.module.view());
+    origin.set_source(last.source.view());
+    account.set_last_call_returned(last.returned);
+  }
   return account;
 }
 
@@ -110,7 +127,11 @@ class Session {
     verdicts.reserve(settled.size());
     for (const ReceivedVerdict& received : settled) verdicts.push_back(received.verdict);
     absl::Status status = observer_.OnVerdicts(hello_.client(), verdicts);
-    if (status.ok()) ledger_.Settle(verdicts.back()->origin().sequence() + 1);
+    if (!status.ok()) return status;
+    for (const v1::Verdict* verdict : verdicts) {
+      if (verdict->status() == v1::STATUS_FAIL) ledger_.CountFailure();
+    }
+    ledger_.Settle(verdicts.back()->origin().sequence() + 1);
     return status;
   }
 

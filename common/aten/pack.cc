@@ -1,10 +1,16 @@
 #include "common/aten/pack.h"
 
+#include <ATen/ops/empty_strided.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/record_function.h>
+#include <c10/core/Event.h>
 #include <c10/core/impl/LocalDispatchKeySet.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 
+#include <array>
+#include <atomic>
 #include <cstring>
+#include <exception>
 #include <vector>
 
 #include "common/layout.h"
@@ -29,6 +35,7 @@ at::Tensor WithoutRepeats(const at::Tensor& tensor) {
   for (std::size_t dim = 0; dim < sizes.size(); ++dim) {
     if (tensor.strides()[dim] == 0) sizes[dim] = 1;
   }
+  if (tensor.sizes() == sizes) return tensor;
   at::Tensor alias(tensor.unsafeGetTensorImpl()->shallow_copy_and_detach(
       c10::VariableVersion(tensor.is_inference()
                                ? c10::VariableVersion(c10::VariableVersion::DISABLED)
@@ -36,6 +43,24 @@ at::Tensor WithoutRepeats(const at::Tensor& tensor) {
       /*allow_tensor_metadata_change=*/true));
   alias.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, tensor.strides());
   return alias;
+}
+
+at::Tensor EmptyPinned(at::IntArrayRef sizes, at::IntArrayRef strides, c10::ScalarType type) {
+  return at::empty_strided(sizes, strides, at::TensorOptions(type).pinned_memory(true));
+}
+
+// A young backend may have neither, and says so only by throwing.
+bool HasPinnedMemoryAndEvents(c10::Device device) {
+  try {
+    const PlainDispatch plain;
+    EmptyPinned({1}, {1}, c10::kByte);
+    c10::Event event(device.type());
+    event.record(c10::impl::VirtualGuardImpl(device.type()).getStream(device));
+    event.synchronize();
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
 }
 
 }  // namespace
@@ -58,6 +83,24 @@ void Pack(const at::Tensor& tensor, std::byte* blob) {
                   at::TensorOptions(source.scalar_type()))
         .copy_(source);
   }
+}
+
+bool CanStage(const at::Tensor& tensor) {
+  enum class Answer : std::uint8_t { kUnknown, kYes, kNo };
+  static std::array<std::atomic<Answer>, c10::COMPILE_TIME_MAX_DEVICE_TYPES> answers{};
+  std::atomic<Answer>& answer = answers[static_cast<std::size_t>(tensor.device().type())];
+  if (answer == Answer::kUnknown) {
+    answer = HasPinnedMemoryAndEvents(tensor.device()) ? Answer::kYes : Answer::kNo;
+  }
+  return answer == Answer::kYes && !tensor._is_zerotensor();
+}
+
+at::Tensor StartCopyToHost(const at::Tensor& tensor) {
+  const PlainDispatch plain;
+  const at::Tensor source = WithoutRepeats(tensor);
+  return EmptyPinned(source.sizes(), PackedStrides(source.sizes(), source.strides()),
+                     source.scalar_type())
+      .copy_(source, /*non_blocking=*/true);
 }
 
 }  // namespace opjudge

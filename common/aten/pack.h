@@ -14,4 +14,11 @@ uint64_t PackedBytes(const at::Tensor& tensor);
 // profilers, see the copy.
 void Pack(const at::Tensor& tensor, std::byte* blob);
 
+// Whether the tensor's device has the pinned memory and the events that `StartCopyToHost` needs.
+bool CanStage(const at::Tensor& tensor);
+
+// Queues the copy on the device's current stream, and returns the pinned tensor that will be the
+// blob once the stream gets there.
+at::Tensor StartCopyToHost(const at::Tensor& tensor);
+
 }  // namespace opjudge

@@ -64,7 +64,9 @@ TEST_F(RoundTripTest, ValuesStridesOffsetsAndAliasingSurvive) {
     if (trial % 4 == 0) view = view._neg_view();
 
     const DecodedCall call = Trip(kSchema, {view, base, base.clone()}, kSchema);
-    const auto layout = [&](int index) { return call.LayoutOf(call.arguments()[index].toTensor()); };
+    const auto layout = [&](int index) {
+      return call.LayoutOf(call.arguments()[index].toTensor());
+    };
     ASSERT_TRUE(call.arguments()[0].toTensor().equal(view)) << view;
     EXPECT_THAT(Items(opjudge_v1_Tensor_strides, layout(0)), ElementsAreArray(strides));
     EXPECT_EQ(opjudge_v1_Tensor_storage_offset(layout(0)), view.storage_offset());

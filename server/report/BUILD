@@ -34,6 +34,7 @@ cc_library(
     deps = [
         ":names",
         ":text",
+        "//common:selection",
         "//proto:messages",
         "//server/sink:cause",
         "@conda//:absl",
@@ -63,7 +64,6 @@ cc_library(
     name = "stored_run",
     srcs = ["stored_run.cc"],
     hdrs = ["stored_run.h"],
-    linkopts = ["-labsl_status_builder"],
     deps = [
         ":json",
         ":json_writer",

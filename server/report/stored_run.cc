@@ -50,6 +50,7 @@ void WriteRun(const Run& run, Writer& json) {
 void WriteTotals(const Summary& summary, Writer& json) {
   json.Key("totals");
   json.StartObject();
+  json.Field("calls", summary.calls());
   json.Field("passed", summary.passed());
   json.Field("failed", summary.failed());
   json.Field("skipped", summary.skipped());
@@ -96,6 +97,27 @@ void WriteSkip(const SkipGroup& group, Writer& json) {
   json.EndObject();
 }
 
+void WriteUnchecked(const Unchecked& item, Writer& json) {
+  json.StartObject();
+  json.Field("kind", EnumName(item.kind));
+  json.Field("what", item.what);
+  json.Field("count", item.count);
+  json.EndObject();
+}
+
+void WriteLastCall(const LastCall& call, Writer& json) {
+  json.StartObject();
+  json.Field("rank", call.origin.rank());
+  json.Field("step", call.origin.step());
+  json.Field("op", call.origin.op());
+  json.Field("phase", EnumName(call.origin.phase()));
+  json.Field("module", call.origin.module());
+  json.Field("source", call.origin.source());
+  json.Key("returned");
+  json.Bool(call.returned);
+  json.EndObject();
+}
+
 }  // namespace
 
 absl::Status WriteTextReport(Sink& sink, const Run& run, bool colour, std::ostream& out) {
@@ -134,6 +156,10 @@ absl::Status WriteJsonReport(Sink& sink, const Run& run, std::ostream& out) {
              [&](const FailureGroup* group) { WriteFailure(*group, json); });
   WriteArray(json, "skips", summary.Skips(),
              [&](const SkipGroup* group) { WriteSkip(*group, json); });
+  WriteArray(json, "unchecked", summary.UncheckedCounts(),
+             [&](const Unchecked& item) { WriteUnchecked(item, json); });
+  WriteArray(json, "last_calls", summary.last_calls(),
+             [&](const LastCall& call) { WriteLastCall(call, json); });
   json.EndObject();
   buffer.Put('\n');
   flush();

@@ -4,6 +4,8 @@
 #include <functional>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "common/selection.h"
 #include "server/report/names.h"
 #include "server/report/text.h"
 #include "server/sink/cause.h"
@@ -13,6 +15,7 @@ namespace {
 
 constexpr size_t kMaxGroups = 2048;
 constexpr size_t kMaxDetails = 32768;  // places, ranks and skipped operators, of all groups
+constexpr size_t kMaxLastCalls = 8;
 constexpr size_t kMaxNameBytes = 400;
 constexpr size_t kMaxReasonBytes = 600;
 
@@ -76,9 +79,43 @@ void Summary::AddVerdict(std::string_view client, const v1::Verdict& verdict) {
 void Summary::AddClient(const v1::Account* account) {
   if (account == nullptr) {
     ++unclosed_clients_;
-  } else {
-    captured_ += account->captured();
+    return;
   }
+  captured_ += account->captured();
+  for (const v1::Tally& tally : account->tallies()) {
+    std::pair key(tally.kind(), Shorten(tally.what(), kMaxNameBytes));
+    if (!tallies_.contains(key) && !ReserveDetail()) key.second = "others";
+    tallies_[key] += tally.count();
+  }
+  if (account->has_last_call()) {
+    last_calls_.push_back({account->last_call(), account->last_call_returned()});
+    std::ranges::stable_sort(last_calls_, {}, [](const LastCall& call) {
+      return std::pair(call.returned, call.origin.rank());
+    });
+    if (last_calls_.size() > kMaxLastCalls) last_calls_.pop_back();
+  }
+}
+
+uint64_t Summary::Total(v1::TallyKind kind) const {
+  uint64_t total = 0;
+  for (const auto& [key, count] : tallies_) total += key.first == kind ? count : 0;
+  return total;
+}
+
+uint64_t Summary::calls() const {
+  return passed_ + failed_ + skipped_ + undelivered() + Total(v1::TALLY_KIND_FILTERED) +
+         Total(v1::TALLY_KIND_NOT_VISIBLE) + Total(v1::TALLY_KIND_CPU_FALLBACK);
+}
+
+std::vector<Unchecked> Summary::UncheckedCounts() const {
+  std::vector<Unchecked> counts;
+  for (const auto& [key, count] : tallies_) {
+    if (key.first != v1::TALLY_KIND_FILTER_MATCH) counts.push_back({key.first, key.second, count});
+  }
+  std::ranges::stable_sort(counts, [](const Unchecked& a, const Unchecked& b) {
+    return std::pair(a.kind, b.count) < std::pair(b.kind, a.count);
+  });
+  return counts;
 }
 
 uint64_t Summary::undelivered() const {
@@ -103,7 +140,19 @@ std::vector<std::string> Summary::Gaps() const {
     gaps.push_back(absl::StrCat(count(interrupted_, "call was", "calls were"),
                                 " skipped because of a crash, a time-out or a resource limit"));
   }
-  if (passed_ + failed_ == 0) gaps.emplace_back("no call was judged");
+  std::vector<std::string> idle;
+  for (const auto& [key, matches] : tallies_) {
+    if (key.first == v1::TALLY_KIND_FILTER_MATCH && matches == 0) idle.push_back(key.second);
+  }
+  if (!idle.empty()) {
+    gaps.push_back(absl::StrCat("no call matched ", Printable(absl::StrJoin(idle, ", ")),
+                                "; correct or drop the filter"));
+  }
+  if (passed_ + failed_ == 0) {
+    const bool on_cpu = tallies_.contains({v1::TALLY_KIND_FILTERED, std::string(kCpuOnlyCalls)});
+    gaps.push_back(absl::StrCat("no call was judged",
+                                on_cpu ? "; add --include-cpu to judge calls on the CPU" : ""));
+  }
   return gaps;
 }
 

@@ -71,6 +71,19 @@ struct SkipGroup {
   bool more_operators = false;
 };
 
+// What got no verdict, summed over the clients.
+struct Unchecked {
+  v1::TallyKind kind;
+  std::string_view what;
+  uint64_t count;
+};
+
+// The last call that a process began before it crashed, was interrupted or left abruptly.
+struct LastCall {
+  v1::Origin origin;
+  bool returned;
+};
+
 // Its memory grows with the kinds of failure and skip, not with the calls, and only up to a bound;
 // past that it still counts. Not thread-safe.
 class Summary {
@@ -85,8 +98,12 @@ class Summary {
   // Captured calls without a verdict. A lower bound while a client has not closed.
   uint64_t undelivered() const;
 
-  // False if calls are undelivered, none was judged, or a crash, a time-out or a resource limit
-  // caused a skip.
+  uint64_t Total(v1::TallyKind kind) const;
+  // All calls that the clients made: with a verdict, undelivered, or counted as unchecked.
+  uint64_t calls() const;
+
+  // False if calls are undelivered, none was judged, a filter matched nothing, or a crash, a
+  // time-out or a resource limit caused a skip.
   bool complete() const { return Gaps().empty(); }
   // One phrase for each thing that makes the check incomplete.
   std::vector<std::string> Gaps() const;
@@ -95,6 +112,10 @@ class Summary {
   std::vector<const FailureGroup*> Failures() const;
   // Those that leave the check incomplete first, then the largest.
   std::vector<const SkipGroup*> Skips() const;
+  // By kind, and then the largest first.
+  std::vector<Unchecked> UncheckedCounts() const;
+  // Those that had not returned first, then by rank.
+  const std::vector<LastCall>& last_calls() const { return last_calls_; }
 
  private:
   void AddFailure(std::string_view client, const v1::Verdict& verdict);
@@ -111,6 +132,8 @@ class Summary {
   size_t details_ = 0;
   std::map<std::tuple<std::string, v1::Dtype, v1::Cause>, FailureGroup> failures_;
   std::map<v1::Cause, SkipGroup> skips_;
+  std::map<std::pair<v1::TallyKind, std::string>, uint64_t> tallies_;
+  std::vector<LastCall> last_calls_;
 };
 
 // The failures first, grouped, then what was skipped and why, then the totals.

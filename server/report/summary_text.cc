@@ -1,5 +1,6 @@
 // RenderText of summary.h.
 #include <algorithm>
+#include <array>
 #include <span>
 
 #include "absl/strings/str_cat.h"
@@ -26,6 +27,13 @@ constexpr std::string_view kRed = "1;31";
 constexpr std::string_view kGreen = "1;32";
 constexpr std::string_view kYellow = "1;33";
 
+constexpr std::array<std::pair<v1::TallyKind, std::string_view>, 4> kUncheckedLabels = {{
+    {v1::TALLY_KIND_FILTERED, "Left out:"},
+    {v1::TALLY_KIND_NOT_VISIBLE, "Not visible:"},
+    {v1::TALLY_KIND_CPU_FALLBACK, "Ran on the device's CPU fallback:"},
+    {v1::TALLY_KIND_REGION, "Not judged, but for what reached the dispatcher:"},
+}};
+
 template <typename T>
 std::span<const T> Head(const std::vector<T>& items, size_t count) {
   return {items.data(), std::min(items.size(), count)};
@@ -44,6 +52,16 @@ std::string AndMore(size_t hidden, bool uncounted) {
 std::string CauseWords(v1::Cause cause) {
   if (cause == v1::CAUSE_UNSPECIFIED) return "no cause given";
   return absl::StrReplaceAll(EnumName(cause), {{"_", " "}});
+}
+
+// An installed package's file is known by its path inside the package.
+std::string Source(std::string_view source) {
+  for (const std::string_view folder : {"/site-packages/", "/dist-packages/"}) {
+    if (const size_t at = source.rfind(folder); at != source.npos) {
+      source.remove_prefix(at + folder.size());
+    }
+  }
+  return source.empty() ? "an unknown line" : Printable(source);
 }
 
 std::string Range(uint64_t first, uint64_t last) {
@@ -70,6 +88,20 @@ std::string Ranks(const FailureGroup& group) {
       hidden > 0 || group.more_ranks ? " " + AndMore(hidden, group.more_ranks) : "");
 }
 
+// What the verdicts lack of all calls.
+std::string RestOfCalls(const Summary& summary) {
+  std::string text;
+  const auto add = [&](uint64_t count, std::string_view words) {
+    if (count > 0) absl::StrAppend(&text, ", ", FormatCount(count), words);
+  };
+  add(summary.undelivered(), " undelivered");
+  add(summary.Total(v1::TALLY_KIND_FILTERED), " left out");
+  add(summary.Total(v1::TALLY_KIND_NOT_VISIBLE), " not visible");
+  add(summary.Total(v1::TALLY_KIND_CPU_FALLBACK), " on the CPU fallback");
+  if (!text.empty()) absl::StrAppend(&text, ", of ", Counted(summary.calls(), "call"));
+  return text;
+}
+
 class Page {
  public:
   explicit Page(bool colour) : colour_(colour) {}
@@ -94,13 +126,42 @@ class Page {
     AddRemainder(Paint(kYellow, "SKIP"), hidden);
   }
 
+  void AddUnchecked(const Summary& summary) {
+    const std::vector<Unchecked> counts = summary.UncheckedCounts();
+    for (const auto& [kind, label] : kUncheckedLabels) {
+      std::vector<std::string> items;
+      for (const Unchecked& item : counts) {
+        if (item.kind != kind) continue;
+        items.push_back(absl::StrCat(Printable(item.what), " (", FormatCount(item.count), ")"));
+      }
+      if (items.empty()) continue;
+      if (const size_t all = items.size(); all > kShownOperators + 1) {
+        items.resize(kShownOperators);
+        items.push_back(AndMore(all - kShownOperators, false));
+      }
+      Line(Paint(kYellow, label), " ", absl::StrJoin(items, ", "));
+    }
+    if (!counts.empty()) Line();
+  }
+
+  void AddLastCalls(const Summary& summary) {
+    for (const auto& [origin, returned] : summary.last_calls()) {
+      Line(Paint(kYellow, absl::StrCat("Rank ", origin.rank(), " ended abruptly")),
+           returned ? " after " : " inside ", Paint(kBold, Printable(origin.op())),
+           ", the last call that began (step ", origin.step(), ", ", EnumName(origin.phase()), ")");
+      Line(kIndent, "at ", Printable(origin.module()), origin.module().empty() ? "" : "  ",
+           Source(origin.source()));
+      Line();
+    }
+  }
+
   void AddTotals(const Summary& summary, std::string_view run) {
     const bool clean = summary.failed() == 0 && summary.complete();
     const std::string passed = FormatCount(summary.passed()) + " passed";
     const std::string failed = FormatCount(summary.failed()) + " failed";
     Line("Run ", Printable(run), ": ", clean ? Paint(kGreen, passed) : passed, ", ",
          summary.failed() > 0 ? Paint(kRed, failed) : failed, ", ", FormatCount(summary.skipped()),
-         " skipped");
+         " skipped", RestOfCalls(summary));
     for (const std::string& gap : summary.Gaps()) Line(Paint(kYellow, "Incomplete:"), " ", gap);
   }
 
@@ -127,8 +188,7 @@ class Page {
       std::string module = Printable(place->module);
       if (width > 0) module.resize(width + 2, ' ');
       const std::string_view phase = EnumName(place->phase);
-      Line(kIndent, "at ", module,
-           place->source.empty() ? "an unknown line" : Printable(place->source),
+      Line(kIndent, "at ", module, Source(place->source),
            phase.empty() ? "" : absl::StrCat(" (", phase, ")"));
     }
     if (places.size() > shown.size() || group.more_places) {
@@ -178,6 +238,8 @@ std::string RenderText(const Summary& summary, std::string_view run, bool colour
   Page page(colour);
   page.AddFailures(summary);
   page.AddSkips(summary);
+  page.AddUnchecked(summary);
+  page.AddLastCalls(summary);
   page.AddTotals(summary, run);
   return page.text();
 }

@@ -43,7 +43,7 @@ JudgeService::JudgeService(JudgeStream::Backend backend, BlobLimits limits)
 
 uint64_t JudgeService::Share(std::shared_ptr<SharedMemory> memory) {
   std::lock_guard lock(mutex_);
-  shared_.emplace(++memories_shared_, std::move(memory));
+  shared_[++memories_shared_] = std::move(memory);
   return memories_shared_;
 }
 

@@ -72,6 +72,11 @@ absl::Status JudgeStream::AdmitCalls(const std::shared_ptr<Arena>& arena,
   Batch skipped{.arena = arena};
   admitted.calls.reserve(request.calls_size());
   for (v1::Call& call : *request.mutable_calls()) {
+    if (!call.unreadable().empty()) {
+      skipped.AddSkip(call.mutable_origin(), v1::CAUSE_NOT_REPLAYABLE,
+                      absl::StrCat("opjudge cannot read ", call.unreadable()));
+      continue;
+    }
     absl::Status status = ValidateCall(call);
     if (status.ok()) status = blobs_->Pin(call);
     if (status.ok()) {

@@ -65,7 +65,7 @@ TEST(ValidateTest, LooksIntoResultsMutationsAndLists) {
 
 TEST(ValidateTest, BoundsNesting) {
   std::string value = "integer: 1";
-  for (int i = 0; i < kMaxListDepth; ++i) value = "list { items { " + value + " } }";
+  for (int i = 0; i < kMaxListDepth; ++i) value.insert(0, "list { items { ").append(" } }");
   EXPECT_EQ(Problem("results { " + value + " }"), "");
   EXPECT_THAT(Problem("results { list { items { " + value + " } } }"), HasSubstr("nests"));
 }

@@ -55,7 +55,7 @@ absl::Status Worker::RetryAlone(const std::shared_ptr<const WorkContext>& contex
                                 Batch& batch) {
   if (context->closed) return absl::CancelledError("the stream has ended");
   if (absl::Status started = EnsureStarted(); !started.ok()) return started;
-  const absl::Status status = process_->Judge(context, {&call, 1}, options_.call_timeout, batch);
+  absl::Status status = process_->Judge(context, {&call, 1}, options_.call_timeout, batch);
   if (status.ok()) return status;
   process_.reset();
   if (absl::IsCancelled(status)) return status;

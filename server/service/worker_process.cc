@@ -104,7 +104,7 @@ absl::Status WorkerProcess::Judge(const std::shared_ptr<const WorkContext>& cont
   for (v1::Call* call : calls) request->mutable_calls()->UnsafeArenaAddAllocated(call);
   std::ignore = request->SerializeToString(&request_bytes_);
 
-  const absl::Status sent = Send(request_bytes_, is_new ? context->memory->fd() : -1, timeout);
+  absl::Status sent = Send(request_bytes_, is_new ? context->memory->fd() : -1, timeout);
   if (!sent.ok()) return sent;
   const absl::StatusOr<std::string_view> answer = Receive(timeout);
   if (!answer.ok()) return answer.status();

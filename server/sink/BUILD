@@ -23,7 +23,6 @@ cc_library(
     name = "sqlite",
     srcs = ["sqlite.cc"],
     hdrs = ["sqlite.h"],
-    linkopts = ["-labsl_status_builder"],
     visibility = ["//visibility:private"],
     deps = [
         "@conda//:absl",

@@ -46,7 +46,7 @@ class InlineChecker(TorchDispatchMode):
         return RAISED.get(value, value) if isinstance(value, torch.dtype) else value
 
     def _differs(self, result: Any, reference: Any) -> bool:
-        for got, want in zip(tree_leaves(result), tree_leaves(reference)):
+        for got, want in zip(tree_leaves(result), tree_leaves(reference), strict=False):
             if isinstance(got, torch.Tensor) and isinstance(want, torch.Tensor):
                 tolerance = TOLERANCE.get(got.dtype, 0.0)
                 if got.shape != want.shape:

@@ -58,6 +58,7 @@ def make_claim(
     mutated: Mapping[int | str, object],
     allow_tf32: bool,
 ) -> Claim:
+    schema: torch.FunctionSchema | None
     if isinstance(op, torch._ops.OpOverload):
         name, schema = op.name(), op._schema
     elif isinstance(op, str):

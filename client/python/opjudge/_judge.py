@@ -7,23 +7,42 @@ import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import Any
 
 import torch
 
-from opjudge import _native, _process
+from opjudge import _devices, _native, _process
 from opjudge._claim import make_claim
-from opjudge._verdict import Verdict, parse_verdict
+from opjudge._verdict import CallFailed, Unchecked, Verdict, parse_verdict
 
 _COMMAND = Path(__file__).parent / "bin" / "opjudge"
 
 
-def _release(*handles: _native.Handle) -> None:
-    for handle in handles:
-        _native.release(handle)
+# TallyKind of account.proto.
+_KINDS = {1: "filtered", 2: "not_visible", 3: "cpu_fallback", 4: "region"}
+_FILTER_MATCH = 5
+
+Filter = str | int | Iterable[str | int] | None
+
+
+def _filter_text(value: str | int | Iterable[str | int]) -> str:
+    if isinstance(value, range) and value and value.step == 1:
+        return f"{value.start}-{value[-1]}"
+    return str(value) if isinstance(value, str | int) else ",".join(map(str, value))
+
+
+def _release(session: _native.Handle, agent: _native.Handle) -> None:
+    _native.end(session)
+    _native.release(session)
+    _native.release(agent)
+
+
+def mark_step() -> None:
+    """Ends a step of whatever is capturing now, such as `opjudge run`. Otherwise does nothing."""
+    _native.mark_step(None)
 
 
 class Judge:
@@ -50,6 +69,7 @@ class Judge:
         run_id: str | None = None,
     ) -> None:
         _process.prepare()
+        _devices.prepare()
         flags = {"server": server, "tls": tls, "standard": standard, "db": db, "run-id": run_id}
         command = [str(_COMMAND), "agent"]
         command += [f"--{k}={os.fspath(v)}" for k, v in flags.items() if v is not None]
@@ -61,9 +81,10 @@ class Judge:
         self._session = _native.open_session(name)
         self._release = weakref.finalize(self, _release, self._session, agent)
         self._verdicts: list[Verdict] = []
+        self._tallies: list[tuple[int, str, int]] = []
         self._reading = threading.Lock()
 
-    def __enter__(self) -> Judge:  # noqa: PYI034
+    def __enter__(self) -> Judge:
         return self
 
     def __exit__(
@@ -75,23 +96,82 @@ class Judge:
         if error is None:
             self.close()
         else:
+            self._count()
             self._release()
 
     def close(self) -> None:
-        """Waits for all verdicts and ends the agent. `verdicts` still works afterwards."""
+        """Waits for all verdicts and ends the agent. `verdicts` and `unchecked` still work.
+
+        Raises:
+            Error: if a call will never get its verdict, or a filter has matched nothing.
+        """
+        if not self._release.alive:
+            return
         try:
             self.wait()
+            idle = [what for kind, what, n in self._count() if kind == _FILTER_MATCH and n == 0]
+            if idle:
+                raise _native.Error(
+                    f"no call matched {', '.join(idle)}; correct or drop the filter"
+                )
         finally:
             self._release()
 
     @contextlib.contextmanager
-    def capture(self) -> Iterator[None]:
-        """Has every operator call of the process judged, on all threads, while the block runs."""
-        capture = _native.start_capture(self._session)
-        try:
-            yield
-        finally:
-            _native.release(capture)
+    def capture(
+        self,
+        *,
+        steps: Filter = None,
+        ranks: Filter = None,
+        ops: Filter = None,
+        exclude_ops: Filter = None,
+        modules: Filter = None,
+        exclude_modules: Filter = None,
+        phase: Filter = None,
+        sample: int | None = None,
+        include_cpu: bool = False,
+        fail_fast: bool = False,
+    ) -> Iterator[None]:
+        """Has the operator calls of the process judged, on all threads, while the block runs.
+
+        The arguments are the flags of `opjudge run`. A filter is the flag's text, such as
+        "0,10-12", or its items, such as `range(3)`.
+
+        Raises:
+            CallFailed: with `fail_fast`, inside the block or at its end, once a call has failed.
+        """
+        filters = {
+            "steps": steps,
+            "ranks": ranks,
+            "ops": ops,
+            "exclude-ops": exclude_ops,
+            "modules": modules,
+            "exclude-modules": exclude_modules,
+            "phase": phase,
+            "sample": sample,
+            "include-cpu": "" if include_cpu else None,
+        }
+        selection = "\n".join(f"{k}={_filter_text(v)}" for k, v in filters.items() if v is not None)
+        earlier = len(self.verdicts()) if fail_fast else 0
+        with contextlib.suppress(_native.Interruption):
+            capture = _native.start_capture(self._session, selection, fail_fast)
+            try:
+                yield
+            finally:
+                _native.release(capture)
+        if fail_fast:
+            for verdict in self.verdicts()[earlier:]:
+                if verdict.status == "fail":
+                    raise CallFailed(verdict)
+
+    def mark_step(self) -> None:
+        """Ends a step. From the first mark on, optimizers no longer do."""
+        _native.mark_step(self._session)
+
+    def unchecked(self) -> list[Unchecked]:
+        """What this process did under capture that gets no verdict."""
+        tallies = self._count()
+        return [Unchecked(_KINDS[kind], what, n) for kind, what, n in tallies if kind in _KINDS]
 
     def wait(self) -> None:
         """Returns once every call so far has its stored verdict. Raises Error if one never will."""
@@ -129,6 +209,11 @@ class Judge:
         call = _native.check(self._session, claim)
         self.wait()
         return next(verdict for verdict in reversed(self._read()) if verdict.id == call)
+
+    def _count(self) -> list[tuple[int, str, int]]:
+        if self._release.alive:
+            self._tallies = _native.tallies(self._session)
+        return self._tallies
 
     def _read(self) -> list[Verdict]:
         with self._reading:

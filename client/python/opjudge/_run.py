@@ -3,11 +3,35 @@
 from __future__ import annotations
 
 import atexit
+import functools
+import os
+import sys
+from typing import NoReturn
 
-from opjudge import _native, _process
+from opjudge import _devices, _native, _process
 
 
 def capture_process(agent: str) -> None:
     _process.prepare()
-    capture = _native.start_capture(_native.open_session(agent))
-    atexit.register(_native.release, capture)
+    _devices.prepare()
+    session = _native.open_session(agent)
+    capture = _native.start_capture(session, os.environ.get("OPJUDGE_SELECTION", ""), False)
+    leave = os._exit
+
+    @atexit.register
+    def finish() -> None:
+        _native.drain()
+        # Python keeps here the exception that has ended the program.
+        if not hasattr(sys, "last_value"):
+            _native.end(session)
+        _native.release(capture)
+
+    @functools.wraps(leave)
+    def drain_and_leave(status: int) -> NoReturn:
+        _native.drain()
+        # This is how every forked worker ends.
+        if status == 0 and sys._getframe(1).f_globals["__name__"].startswith("multiprocessing."):
+            _native.end(session)
+        leave(status)
+
+    os._exit = drain_and_leave

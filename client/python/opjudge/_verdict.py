@@ -32,6 +32,27 @@ class Verdict:
     outputs: list[Output]
 
 
+@dataclass(frozen=True, slots=True)
+class Unchecked:
+    """A count of calls that get no verdict, or of regions whose calls cannot be seen."""
+
+    kind: str
+    what: str
+    count: int
+
+
+class CallFailed(AssertionError):
+    """What `capture(fail_fast=True)` raises."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict)
+        self.verdict = verdict
+
+    def __str__(self) -> str:
+        where = " ".join(filter(None, [self.verdict.module, self.verdict.source]))
+        return f"{self.verdict.op} at {where}: {self.verdict.reason}"
+
+
 def parse_verdict(line: bytes) -> Verdict:
     fields = json.loads(line)
     fields["outputs"] = [Output(**output) for output in fields["outputs"]]

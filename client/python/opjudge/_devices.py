@@ -1,0 +1,49 @@
+"""What only the Python side of PyTorch knows of accelerators."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from opjudge import _native
+
+
+def _around(
+    owner: type, method: str, before: Callable[[], None], after: Callable[[bool], None]
+) -> None:
+    """`after` is told whether the method returned."""
+    original = getattr(owner, method)
+
+    @functools.wraps(original)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        before()
+        returned = False
+        try:
+            result = original(*args, **kwargs)
+            returned = True
+            return result
+        finally:
+            after(returned)
+
+    setattr(owner, method, wrapper)
+
+
+def watch_graphs(graph: type) -> None:
+    """A graph's replay launches its kernels without the dispatcher."""
+    _around(graph, "capture_begin", _native.drain, _native.set_recording_graph)
+    _around(graph, "capture_end", lambda: None, lambda _: _native.set_recording_graph(False))
+    _around(graph, "replay", lambda: _native.count_region("graph replays"), lambda _: None)
+
+
+@functools.cache
+def prepare() -> None:
+    # Asking CUDA whether it is available would initialise it, which forked ranks cannot survive.
+    if any(backend.device_count() for backend in (torch.cuda, torch.xpu)):
+        _native.declare_accelerator()
+    for backend in ("accelerator", "cuda", "xpu", torch._C._get_privateuse1_backend_name()):
+        for name in ("Graph", f"{backend.upper()}Graph"):
+            if graph := getattr(getattr(torch, backend, None), name, None):
+                watch_graphs(graph)
