@@ -23,6 +23,16 @@ constexpr auto kCollectiveNamespaces = std::to_array<std::string_view>({
 constexpr auto kBookkeepingNamespaces =
     std::to_array<std::string_view>({"debug_mode_ops", "prim", "profiler", "streams"});
 
+// PyTorch's own wrappers of a few aten calls, which are judged in their place.
+constexpr auto kWrappers = std::to_array<std::string_view>({
+    "fsdp::all_gather_copy_in",
+    "fsdp::chunk_cat",
+    "fsdp::copy_",
+    "fsdp::set_",
+    "fsdp::split_with_sizes_copy",
+    "inductor::accumulate_grad_",
+});
+
 // These compute no values, although neither schema nor tags say so.
 constexpr auto kNoValues = std::to_array<std::string_view>({
     "aten::_efficientzerotensor",
@@ -72,7 +82,7 @@ Operator::Kind KindOf(const c10::OperatorHandle& handle, bool mutates) {
   const std::string_view space = schema.operator_name().getNamespace().value_or("");
   if (Contains(kCollectiveNamespaces, space)) return Operator::Kind::kCollective;
   const bool no_values = Contains(kBookkeepingNamespaces, space) ||
-                         Contains(kNoValues, schema.name()) ||
+                         Contains(kNoValues, schema.name()) || Contains(kWrappers, schema.name()) ||
                          handle.hasTag(at::Tag::inplace_view) ||
                          (!mutates && std::ranges::all_of(schema.returns(), IsView));
   return no_values ? Operator::Kind::kNoValues : Operator::Kind::kComputes;

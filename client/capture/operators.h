@@ -14,7 +14,7 @@ namespace opjudge {
 struct Operator {
   enum class Kind : std::uint8_t {
     kComputes,
-    kNoValues,  // views, uninitialised results, questions about sizes, profiler markers
+    kNoValues,  // views, uninitialised results, questions about sizes, markers, mere wrappers
     kCollective,
   };
 

@@ -19,10 +19,15 @@ namespace {
 
 // The profiler range in which torch.optim wraps every `step()`.
 constexpr std::string_view kOptimizerRange = "Optimizer.step#";
+// The autograd node of a compiled graph, which compiles its backward when it first runs.
+constexpr std::string_view kCompiledNode = "CompiledFunctionBackward";
+// What a locator gives as the source of the compiler's own calls.
+constexpr std::string_view kCompilerSource = "<torch.compile>";
 
 // Stays set after the node has run: the engine then adds its gradients to others, and into `.grad`.
 thread_local const Site* last_node_site = nullptr;
 thread_local bool in_optimizer = false;
+thread_local bool in_compiled_node = false;
 
 ForwardLog& Log() {
   static auto* const kLog = new ForwardLog;
@@ -31,12 +36,19 @@ ForwardLog& Log() {
 
 class NodeRange final : public at::ObserverContext {
  public:
-  explicit NodeRange(const Site* site) : site_(site) { last_node_site = site; }
+  NodeRange(const Site* site, bool compiled)
+      : site_(site), in_compiled_node_(std::exchange(in_compiled_node, compiled)) {
+    last_node_site = site;
+  }
   // A node may have run a backward pass of its own.
-  ~NodeRange() override { last_node_site = site_; }
+  ~NodeRange() override {
+    last_node_site = site_;
+    in_compiled_node = in_compiled_node_;
+  }
 
  private:
   const Site* site_;
+  bool in_compiled_node_;
 };
 
 class OptimizerRange final : public at::ObserverContext {
@@ -61,7 +73,7 @@ Position CurrentPosition(Session& session) {
   Locator* locator = session.locator();
   if (torch::autograd::get_current_graph_task_id() >= 0) {
     position.phase = opjudge_v1_PHASE_BACKWARD;
-    if (locator != nullptr && c10::GradMode::is_enabled()) {
+    if (locator != nullptr && (c10::GradMode::is_enabled() || in_compiled_node)) {
       position.site = locator->LocateRecomputation();
     }
     if (position.site == nullptr) position.site = last_node_site;
@@ -72,6 +84,10 @@ Position CurrentPosition(Session& session) {
   const bool in_model = position.site != nullptr && position.site->in_module;
   if (in_optimizer && !in_model) position.phase = opjudge_v1_PHASE_OPTIMIZER;
   return position;
+}
+
+bool IsCompilers(const Position& position) {
+  return position.site != nullptr && position.site->source == kCompilerSource;
 }
 
 void AttributeNextNodes(const Site* site) {
@@ -87,7 +103,8 @@ std::unique_ptr<at::ObserverContext> TrackRange(const std::shared_ptr<Session>& 
       // A node that accumulates into `.grad` has no number, and runs right after its producer.
       if (range.seqNr() < 0) return nullptr;
       const auto lock = LockAgainstFork();
-      return std::make_unique<NodeRange>(Log().Find(range.forwardThreadId(), range.seqNr()));
+      return std::make_unique<NodeRange>(Log().Find(range.forwardThreadId(), range.seqNr()),
+                                         range.name() == kCompiledNode);
     }
     case at::RecordScope::USER_SCOPE:
       if (in_optimizer || !std::string_view(range.name()).starts_with(kOptimizerRange)) break;

@@ -11,6 +11,9 @@ namespace opjudge {
 // The position of a call that this thread begins now.
 Position CurrentPosition(Session& session);
 
+// Whether torch.compile made the call for its own ends, while it was compiling.
+bool IsCompilers(const Position& position);
+
 // The autograd nodes that this thread makes next belong to `site`.
 void AttributeNextNodes(const Site* site);
 

@@ -61,11 +61,14 @@ const Site* FrameLocator::Walk(bool recomputation) {
   int line = 0;
   Object module_frame;
   bool accepted = !recomputation;
+  bool in_closure = false;
   Object frame(Py_XNewRef(reinterpret_cast<PyObject*>(PyEval_GetFrame())));
   while (frame != nullptr && frame.get() != Py_None && !(user_code && module_frame && accepted)) {
     const Code& code = CodeOf(frame.get());
+    if (code.role == Role::kCompiler) return Intern({.source = "<torch.compile>"});
     if (code.role == Role::kBackward && !accepted) break;
     if (code.role == Role::kCheckpoint) accepted = true;
+    if (code.role == Role::kStep && user_code != nullptr) in_closure = true;
     if (code.role == Role::kModuleCall && !module_frame) module_frame = Retain(frame.get());
     if (code.role == Role::kUser && user_code == nullptr) {
       user_code = &code;
@@ -76,12 +79,14 @@ const Site* FrameLocator::Walk(bool recomputation) {
   if (!accepted) return nullptr;
 
   Object path = module_frame ? ModulePath(module_frame.get()) : nullptr;
-  const std::tuple key(user_code, line, path.get());
+  // A closure computes the loss on behalf of the model's root.
+  const bool in_module = path != nullptr || in_closure;
+  const std::tuple key(user_code, line, path.get(), in_module);
   if (const auto known = sites_.find(key); known != sites_.end()) return known->second.first;
   const Site* site =
       Intern({.module = path ? Text(path.get()) : "",
               .source = user_code ? user_code->file + ":" + std::to_string(line) : "",
-              .in_module = path != nullptr});
+              .in_module = in_module});
   sites_.try_emplace(key, site, std::move(path));
   return site;
 }

@@ -26,7 +26,15 @@ class FrameLocator final : public Locator {
 
  private:
   // As opjudge._stack.Role.
-  enum class Role : std::uint8_t { kUser, kLibrary, kModuleCall, kCheckpoint, kBackward };
+  enum class Role : std::uint8_t {
+    kUser,
+    kLibrary,
+    kModuleCall,
+    kCheckpoint,
+    kBackward,
+    kStep,
+    kCompiler
+  };
 
   struct Code {
     Object object;  // keeps the address from being used again
@@ -48,8 +56,8 @@ class FrameLocator final : public Locator {
   Object f_locals_;
   Object self_;
   std::unordered_map<PyObject*, Code> codes_;
-  // By code, line and module path. Paths are interned, and kept alive here.
-  std::map<std::tuple<const Code*, int, PyObject*>, std::pair<const Site*, Object>> sites_;
+  // By code, line, module path and `in_module`. Paths are interned, and kept alive here.
+  std::map<std::tuple<const Code*, int, PyObject*, bool>, std::pair<const Site*, Object>> sites_;
 };
 
 }  // namespace opjudge::python

@@ -33,7 +33,11 @@ c10::ScalarType ScalarTypeOf(int dtype) {
   throw BindError("the server's PyTorch lacks one of the call's dtypes");
 }
 
-bool IsNumber(const IValue& value) { return value.isScalar(); }
+// `isScalar` overlooks integers past the range of int64, which older versions of PyTorch lack.
+bool IsNumber(const auto& value) {
+  if constexpr (requires { value.isUnsigned(); }) return value.isScalar() || value.isUnsigned();
+  return value.isScalar();
+}
 
 // Whether the client's schema gives the argument this value by default. If so, an argument that
 // the server's PyTorch does not know yet changes nothing.

@@ -18,6 +18,12 @@ namespace {
 constexpr const char* kUnknownDtype = "dtypes that opjudge does not know";
 constexpr const char* kSparse = "sparse tensors";
 
+// `isScalar` overlooks integers past the range of int64, which older versions of PyTorch lack.
+bool IsUnsigned(const auto& value) {
+  if constexpr (requires { value.isUnsigned(); }) return value.isUnsigned();
+  return false;
+}
+
 // Read in place: `item()` would be one more call for the user's dispatch modes to see.
 c10::Scalar WrappedNumber(const at::Tensor& tensor) {
   const void* data = tensor.const_data_ptr();
@@ -65,7 +71,7 @@ opjudge_v1_Value* ValueEncoder::Encode(const c10::IValue& value, const c10::Type
     if (value.toTensor().defined()) EncodeTensor(value.toTensor(), out);
   } else if (value.isInt()) {
     EncodeInteger(value.toInt(), type, out);
-  } else if (value.isScalar()) {
+  } else if (value.isScalar() || IsUnsigned(value)) {
     EncodeNumber(value.toScalar(), out);
   } else if (value.isString()) {
     opjudge_v1_Value_set_text(out, Copy(value.toStringView()));

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 
 import torch
 
@@ -21,12 +22,38 @@ def _follow_rank() -> None:
     @functools.wraps(update)
     def update_and_tell(pg: torch.distributed.ProcessGroup | None) -> None:
         update(pg)
-        if pg is not None and pg != c10d.GroupMember.NON_GROUP_MEMBER:
+        # A process outside the group gets a number in its place.
+        if isinstance(pg, torch.distributed.ProcessGroup):
             _native.set_rank(pg.rank())
 
     c10d._update_default_pg = update_and_tell
 
 
+def _overloads_in(holder: object) -> Iterator[object]:
+    """Those looked up so far, which each level of `torch.ops` keeps as attributes."""
+    for member in list(vars(holder).values()):
+        if isinstance(member, torch._ops.OpOverload):
+            yield member
+        elif isinstance(member, (torch._ops._OpNamespace, torch._ops.OpOverloadPacket)):
+            yield from _overloads_in(member)
+
+
+def _dispatch_custom_operators() -> None:
+    """Newer PyTorch takes a `custom_op` from Python straight to its kernel, past the hook."""
+    switch = "_enable_pyobj_dispatch"
+    set_shortcut = getattr(torch._ops.OpOverload, switch, None)
+    if set_shortcut is None:
+        return
+
+    def keep_off(op: object, enabled: bool = True) -> None:
+        set_shortcut(op, False)
+
+    setattr(torch._ops.OpOverload, switch, keep_off)
+    for op in _overloads_in(torch.ops):
+        keep_off(op)
+
+
 @functools.cache
 def prepare() -> None:
     _follow_rank()
+    _dispatch_custom_operators()

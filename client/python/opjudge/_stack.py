@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import gc
 import os
+import re
 import sys
 import sysconfig
 import weakref
@@ -20,6 +21,8 @@ class Role(enum.IntEnum):
     MODULE_CALL = 2
     CHECKPOINT = 3
     BACKWARD = 4
+    STEP = 5
+    COMPILER = 6
 
 
 set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame
@@ -31,7 +34,15 @@ _TORCH = os.path.dirname(torch.__file__) + os.sep
 _OPJUDGE = os.path.dirname(__file__) + os.sep
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _CHECKPOINT = os.path.join(_TORCH, "utils", "checkpoint.py")
+_OPTIMIZERS = os.path.join(_TORCH, "optim", "")
 _MODULE_CALL = nn.Module._wrapped_call_impl.__code__
+# Forward graphs are compiled at their first call, backward graphs in the first backward pass.
+_COMPILER = {
+    (os.path.join(_TORCH, "_dynamo", "convert_frame.py"), "_compile"),
+    (os.path.join(_TORCH, "_dynamo", "backends", "common.py"), "_wrapped_bw_compiler"),
+}
+# Inductor's cache may be anywhere, but its files are named by a hash.
+_INDUCTOR_OUTPUT = re.compile(r"/([a-z2-7]{2})/c\1[a-z2-7]{49}\.py$")
 
 # The user thinks of the model inside these, whose names do not change with how it is launched.
 _WRAPPED_MODEL = {
@@ -53,6 +64,12 @@ def role_of(code: CodeType) -> Role:
         return Role.CHECKPOINT
     if file.startswith(_TORCH) and code.co_name == "_engine_run_backward":
         return Role.BACKWARD
+    if file.startswith(_OPTIMIZERS) and code.co_name == "step":
+        return Role.STEP
+    if (file, code.co_name) in _COMPILER:
+        return Role.COMPILER
+    if _INDUCTOR_OUTPUT.search(file):
+        return Role.LIBRARY
     is_standard = file.startswith(_STANDARD_LIBRARY) and "-packages" + os.sep not in file
     if is_standard or file.startswith((_TORCH, _OPJUDGE, "<frozen ", "<eval_with_key>")):
         return Role.LIBRARY
@@ -93,12 +110,15 @@ def _find_root(module: nn.Module) -> nn.Module:
 
 def _remember(module: nn.Module, path: str) -> None:
     if id(module) not in module_paths:
-        weakref.finalize(module, module_paths.pop, id(module), None).atexit = False
+        weakref.finalize(module, module_paths.pop, id(module), None)
     module_paths[id(module)] = sys.intern(path)
 
 
 def _name_tree(root: nn.Module, prefix: str) -> None:
-    while not prefix and (inner := root._modules.get(_WRAPPED_MODEL.get(type(root).__name__, ""))) is not None:
+    while (
+        not prefix
+        and (inner := root._modules.get(_WRAPPED_MODEL.get(type(root).__name__, ""))) is not None
+    ):
         _remember(root, "")
         root = inner
     for path, module in nn.Module.named_modules(root, prefix=prefix):

@@ -24,7 +24,8 @@ def _start_capture(agent: str) -> None:
             spec = importlib.util.spec_from_file_location(
                 "opjudge", os.path.join(_PACKAGE, "__init__.py")
             )
-            assert spec is not None and spec.loader is not None
+            assert spec is not None
+            assert spec.loader is not None
             sys.modules["opjudge"] = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(sys.modules["opjudge"])
         importlib.import_module("opjudge._run").capture_process(agent)
