@@ -173,6 +173,7 @@ std::unique_ptr<at::ObserverContext> OnStart(const at::RecordFunction& event) {
   auto call = std::make_unique<OpenCall>();
   if (!nesting.position) nesting.position = CurrentPosition(session);
   const Position position = *nesting.position;
+  if (IsCompilers(position)) return call;
   if (triage.differentiated) AttributeNextNodes(position.site);
   if (triage.route != Triage::Route::kKernel) return call;
 

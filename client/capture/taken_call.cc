@@ -49,8 +49,11 @@ void TakenCall::NoteInner(Provider provider) {
 }
 
 void TakenCall::Finish(c10::ArrayRef<c10::IValue> stack) {
-  // A call that throws has no result to judge. Checkpointing stops its recomputation that way.
-  if (snapshot_ == nullptr || std::uncaught_exceptions() > exceptions_) return;
+  if (snapshot_ == nullptr) return;
+  // Checkpointing stops its recomputation that way.
+  if (std::uncaught_exceptions() > exceptions_) {
+    return line_.outbox.Count(opjudge_v1_TALLY_KIND_NOT_VISIBLE, "calls that threw");
+  }
   if (inner_on_fallback_ && !inner_on_device_) {
     return line_.outbox.Count(opjudge_v1_TALLY_KIND_CPU_FALLBACK, op_->name);
   }

@@ -16,6 +16,7 @@ namespace opjudge {
 namespace {
 
 constexpr const char* kUnknownDtype = "dtypes that opjudge does not know";
+constexpr const char* kQuantised = "quantised tensors";
 constexpr const char* kSparse = "sparse tensors";
 
 // `isScalar` overlooks integers past the range of int64, which older versions of PyTorch lack.
@@ -47,7 +48,7 @@ c10::Scalar WrappedNumber(const at::Tensor& tensor) {
 
 const char* WhyUnreadable(const at::TensorBase& tensor) {
   if (tensor.is_nested()) return "nested tensors";
-  if (tensor.is_quantized()) return "quantised tensors";
+  if (tensor.is_quantized()) return kQuantised;
   if (tensor.is_mkldnn()) return "tensors in a private layout";
   if (tensor.layout() != c10::kStrided) return kSparse;
   if (!ToDtype(tensor.scalar_type())) return kUnknownDtype;
@@ -128,7 +129,10 @@ void ValueEncoder::EncodeInteger(int64_t number, const c10::Type* type, opjudge_
   switch (type == nullptr ? c10::TypeKind::IntType : type->kind()) {
     case c10::TypeKind::ScalarTypeType: {
       const auto dtype = ToDtype(static_cast<c10::ScalarType>(number));
-      if (!dtype) throw EncodeError(kUnknownDtype);
+      if (!dtype) {
+        throw EncodeError(c10::isQIntType(static_cast<c10::ScalarType>(number)) ? kQuantised
+                                                                                : kUnknownDtype);
+      }
       opjudge_v1_Value_set_dtype(out, *dtype);
       return;
     }

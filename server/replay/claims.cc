@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "common/upb.h"
+
 namespace opjudge {
 namespace {
 
@@ -13,7 +15,8 @@ using c10::IValue;
 
 at::Tensor AsTensor(const IValue& value) {
   if (value.isTensor()) return value.toTensor();
-  return value.isScalar() ? c10::scalar_to_tensor(value.toScalar()) : at::Tensor();
+  return value.isScalar() || value.isUnsigned() ? c10::scalar_to_tensor(value.toScalar())
+                                                : at::Tensor();
 }
 
 bool SameBlob(const at::Tensor& a, const at::Tensor& b) {
@@ -94,10 +97,20 @@ std::optional<std::string> FindCountFault(const Invocation& call, const Outcome&
   return std::nullopt;
 }
 
+// An NPU has no float64, and answers a cast to it with float32 and a warning.
+bool MayLackDouble(const Invocation& call) {
+  const auto results = Items(opjudge_v1_Call_results, &call.wire);
+  if (call.op.base_name != "_to_copy" || results.empty()) return false;
+  const opjudge_v1_Tensor* result = opjudge_v1_Value_tensor(results.front());
+  const std::string_view device = result == nullptr ? "" : View(opjudge_v1_Tensor_device(result));
+  return !device.empty() && device != "cuda";
+}
+
 bool IsRightDtype(const Invocation& call, const Claim& claim, c10::ScalarType expected,
                   bool is_raised) {
   const c10::ScalarType claimed = claim.tensor.scalar_type();
   if (claimed == expected) return true;
+  if (claimed == at::kFloat && expected == at::kDouble && MayLackDouble(call)) return true;
   if (is_raised) return IsInexact(claimed) && InfoOf(claimed).kind == InfoOf(expected).kind;
   return call.rule.has(kNormalizes) && claim.is_result && claim.index > 0 &&
          claimed == at::kFloat && c10::isReducedFloatingType(expected);

@@ -54,7 +54,11 @@ std::unique_ptr<Operator> Operator::Find(std::string_view name) {
 
 Invocation::Invocation(const Operator& bound_to, const opjudge_v1_Call& call,
                        const std::byte* memory)
-    : op(bound_to), rule(*op.rule), decoded(call, memory, *op.schema), numerics(NumericsOf(call)) {
+    : op(bound_to),
+      rule(*op.rule),
+      wire(call),
+      decoded(call, memory, *op.schema),
+      numerics(NumericsOf(call)) {
   inputs.reserve(arguments().size());
   for (const c10::IValue& argument : arguments()) {
     ForEachTensor(argument, [&](const at::Tensor& tensor) { inputs.push_back(&tensor); });

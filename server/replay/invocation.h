@@ -49,6 +49,7 @@ struct Invocation {
 
   const Operator& op;
   const Rule& rule;
+  const opjudge_v1_Call& wire;
   const DecodedCall decoded;
   const opjudge_v1_Numerics& numerics;
   // The tensors among the arguments and in their lists, without wrapped numbers.

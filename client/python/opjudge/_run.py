@@ -10,12 +10,16 @@ from typing import NoReturn
 
 from opjudge import _devices, _native, _process
 
+# multiprocessing clears a forked child's exit handlers, which must not end its capture.
+_captures: list[_native.Handle] = []
+
 
 def capture_process(agent: str) -> None:
     _process.prepare()
     _devices.prepare()
     session = _native.open_session(agent)
     capture = _native.start_capture(session, os.environ.get("OPJUDGE_SELECTION", ""), False)
+    _captures.append(capture)
     leave = os._exit
 
     @atexit.register
