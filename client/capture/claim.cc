@@ -38,6 +38,7 @@ void Fill(Snapshot& snapshot, const Claim& claim, const Operator* op) {
     if (!mutated.isNone()) snapshot.SetMutated(position, mutated);
   }
   snapshot.CopyTensors();
+  snapshot.SetStandard(claim.standard);
   if (claim.allow_tf32) {
     opjudge_v1_Numerics_set_matmul_fraction_bits(snapshot.numerics(), kTf32FractionBits);
     opjudge_v1_Numerics_set_convolution_fraction_bits(snapshot.numerics(), kTf32FractionBits);

@@ -27,6 +27,8 @@ struct Claim {
   std::vector<Argument> arguments;
   std::vector<c10::IValue> results;
   bool allow_tf32 = false;
+  // If empty, the run's.
+  std::string standard;
 };
 
 // Sends the claim, and returns the id that its verdict will have.

@@ -62,6 +62,10 @@ opjudge_v1_Numerics* Snapshot::numerics() {
   return opjudge_v1_Call_mutable_numerics(call_, arena_.get());
 }
 
+void Snapshot::SetStandard(std::string_view name) {
+  opjudge_v1_Call_set_standard(call_, CopyInto(arena_.get(), name));
+}
+
 void Snapshot::SetUnreadable(std::string_view what) {
   opjudge_v1_Call_set_unreadable(call_, CopyInto(arena_.get(), what));
 }

@@ -43,6 +43,7 @@ class Snapshot {
   void SetMutated(std::size_t argument, const c10::IValue& value);
   void AddResult(const c10::IValue& value);
   opjudge_v1_Numerics* numerics();
+  void SetStandard(std::string_view name);
   // Asks for a skip, for a call that must get a verdict and cannot be encoded.
   void SetUnreadable(std::string_view what);
 

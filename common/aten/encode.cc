@@ -117,6 +117,7 @@ void ValueEncoder::EncodeTensor(const at::Tensor& tensor, opjudge_v1_Value* out)
   opjudge_v1_Tensor_set_blob(message, blob->second);
   opjudge_v1_Tensor_set_conjugate(message, tensor.is_conj());
   opjudge_v1_Tensor_set_negative(message, tensor.is_neg());
+  opjudge_v1_Tensor_set_requires_grad(message, tensor.requires_grad());
   if (!tensor.is_cpu()) {
     opjudge_v1_Tensor_set_device(message, Copy(c10::DeviceTypeName(tensor.device().type(), true)));
   }

@@ -55,6 +55,7 @@ cc_library(
     deps = [
         ":invocation",
         ":replay",
+        "//common:upb",
         "//server/standards:values",
         "@conda//:torch",
     ],
@@ -106,6 +107,7 @@ cc_library(
     srcs = ["judge.cc"],
     hdrs = ["judge.h"],
     deps = [
+        ":contract",
         ":failure",
         ":invocation",
         ":trial",
@@ -138,6 +140,19 @@ cc_test(
         ":operator_table",
         "//common:upb",
         "@conda//:gtest",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "contract",
+    srcs = ["contract.cc"],
+    hdrs = ["contract.h"],
+    deps = [
+        ":claims",
+        ":invocation",
+        "//common:upb",
+        "//server/standards:exact",
         "@conda//:torch",
     ],
 )

@@ -171,7 +171,8 @@ std::vector<Claim> CollectClaims(const Invocation& call) {
   }
   const std::vector<IValue>& mutated = call.decoded.mutated();
   for (size_t index = 0; index < mutated.size(); ++index) {
-    AddClaims(mutated[index], {.is_result = false, .index = index}, claims);
+    if (call.op.mutates[index])
+      AddClaims(mutated[index], {.is_result = false, .index = index}, claims);
   }
   return claims;
 }

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "common/upb.h"
+#include "server/replay/contract.h"
 #include "server/replay/failure.h"
 #include "server/replay/invocation.h"
 #include "server/replay/trial.h"
@@ -58,7 +59,13 @@ Verdict Judge::DecideOrThrow(const opjudge_v1_Call& call, const std::byte* memor
   }
   const Invocation invocation(*op, call, memory);
   if (!FitsInMemory(invocation)) throw std::bad_alloc();
-  return TryCall(invocation, op->confirmed_signatures);
+  Verdict verdict = TryCall(invocation, op->confirmed_signatures);
+  if (verdict.status == opjudge_v1_STATUS_FAIL) return verdict;
+  if (auto breach = FindContractBreach(invocation)) {
+    return {opjudge_v1_STATUS_FAIL, opjudge_v1_CAUSE_CONTRACT, *std::move(breach),
+            std::move(verdict.outputs)};
+  }
+  return verdict;
 }
 
 Operator* Judge::Find(std::string_view name) {

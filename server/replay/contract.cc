@@ -1,0 +1,103 @@
+#include "server/replay/contract.h"
+
+#include <c10/util/StringUtil.h>
+
+#include <algorithm>
+
+#include "common/upb.h"
+#include "server/replay/claims.h"
+#include "server/standards/exact.h"
+
+namespace opjudge {
+namespace {
+
+using c10::IValue;
+
+uint32_t StorageOf(const Invocation& call, const at::Tensor& argument) {
+  const opjudge_v1_Tensor* layout = call.decoded.LayoutOf(argument);
+  return layout == nullptr ? 0 : opjudge_v1_Tensor_storage(layout);
+}
+
+bool SharesWrittenStorage(const Invocation& call, const at::Tensor& input) {
+  const uint32_t storage = StorageOf(call, input);
+  bool shares = false;
+  for (size_t index = 0; index < call.arguments().size(); ++index) {
+    if (!call.op.mutates[index]) continue;
+    ForEachTensor(call.arguments()[index], [&](const at::Tensor& written) {
+      shares |= storage != 0 && StorageOf(call, written) == storage;
+    });
+  }
+  return shares;
+}
+
+std::optional<std::string> FindChange(const Invocation& call, const IValue& before,
+                                      const IValue& after, Claim place) {
+  if (before.isList() && after.isList()) {
+    const size_t items = std::min(before.toListRef().size(), after.toListRef().size());
+    for (size_t item = 0; item < items; ++item) {
+      place.item = item;
+      auto change = FindChange(call, before.toListRef()[item], after.toListRef()[item], place);
+      if (change) return change;
+    }
+  }
+  if (!before.isTensor() || !after.isTensor() || !before.toTensor().defined()) return std::nullopt;
+  const at::Tensor& input = before.toTensor();
+  place.tensor = after.toTensor();
+  std::string how = "it has another shape or dtype afterwards";
+  if (input.sizes() == place.tensor.sizes() && input.dtype() == place.tensor.dtype()) {
+    const Assessment same = AssessExact(Operands(place, {}, input).comparison(), false);
+    if (same.passed() || SharesWrittenStorage(call, input)) return std::nullopt;
+    how = same.reason;
+  }
+  return c10::str("the call changed ", Describe(call, place), ", which it may only read: ", how);
+}
+
+std::optional<std::string> FindChangedInput(const Invocation& call) {
+  for (size_t index = 0; index < call.arguments().size(); ++index) {
+    const IValue& after = call.decoded.mutated()[index];
+    if (after.isNone() || call.op.mutates[index]) continue;
+    // Backward kernels use as scratch what their forward kernels set aside.
+    const std::string& name = call.op.schema->arguments()[index].name();
+    if (name == "workspace" || name.starts_with("reserve")) continue;
+    auto change =
+        FindChange(call, call.arguments()[index], after, {.is_result = false, .index = index});
+    if (change) return change;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> FindMissingAlias(const Invocation& call) {
+  const auto results = Items(opjudge_v1_Call_results, &call.wire);
+  const std::vector<c10::Argument>& returns = call.op.schema->returns();
+  if (!opjudge_v1_Call_observed(&call.wire) || results.size() != returns.size())
+    return std::nullopt;
+  for (size_t index = 0; index < returns.size(); ++index) {
+    const c10::AliasInfo* alias = returns[index].alias_info();
+    const opjudge_v1_Tensor* result = opjudge_v1_Value_tensor(results[index]);
+    if (alias == nullptr || !alias->isWrite() || result == nullptr) continue;
+    for (const opjudge_v1_Argument* argument : Items(opjudge_v1_Call_arguments, &call.wire)) {
+      const std::string name(View(opjudge_v1_Argument_name(argument)));
+      const auto position = call.op.schema->argumentIndexWithName(name);
+      const c10::AliasInfo* own =
+          position ? call.op.schema->arguments()[*position].alias_info() : nullptr;
+      const opjudge_v1_Value* after = opjudge_v1_Argument_mutated(argument);
+      if (own == nullptr || own->beforeSets() != alias->beforeSets() || after == nullptr) continue;
+      const opjudge_v1_Tensor* written = opjudge_v1_Value_tensor(after);
+      if (written != nullptr &&
+          opjudge_v1_Tensor_storage(written) != opjudge_v1_Tensor_storage(result)) {
+        return c10::str("result ", index, " should be argument `", name,
+                        "` itself, but lies in other memory");
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> FindContractBreach(const Invocation& call) {
+  auto breach = FindChangedInput(call);
+  return breach ? breach : FindMissingAlias(call);
+}
+
+}  // namespace opjudge
