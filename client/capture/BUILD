@@ -64,6 +64,7 @@ cc_library(
     srcs = ["snapshot.cc"],
     hdrs = ["snapshot.h"],
     deps = [
+        ":draws",
         ":operators",
         ":outbox",
         ":site",
@@ -81,9 +82,11 @@ cc_library(
     hdrs = ["session.h"],
     deps = [
         ":courier",
+        ":draws",
         ":filter",
         ":fork",
         ":outbox",
+        ":signature",
         ":site",
         ":step_counter",
     ],
@@ -123,6 +126,7 @@ cc_library(
     srcs = ["claim.cc"],
     hdrs = ["claim.h"],
     deps = [
+        ":numerics",
         ":operators",
         ":session",
         ":snapshot",
@@ -149,10 +153,9 @@ cc_library(
         ":fork",
         ":operators",
         ":outbox",
+        ":signature",
         ":snapshot",
         "//common:selection",
-        "@conda//:torch",
-        "@conda//:xxhash",
     ],
 )
 
@@ -168,10 +171,45 @@ cc_library(
     srcs = ["taken_call.cc"],
     hdrs = ["taken_call.h"],
     deps = [
+        ":draws",
+        ":numerics",
         ":operators",
         ":session",
         ":snapshot",
         ":triage",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "signature",
+    srcs = ["signature.cc"],
+    hdrs = ["signature.h"],
+    deps = [
+        ":fork",
+        "@conda//:torch",
+        "@conda//:xxhash",
+    ],
+)
+
+cc_library(
+    name = "draws",
+    srcs = ["draws.cc"],
+    hdrs = ["draws.h"],
+    deps = [
+        ":fork",
+        "//common/aten:plain_dispatch",
+        "@conda//:torch",
+        "@conda//:xxhash",
+    ],
+)
+
+cc_library(
+    name = "numerics",
+    srcs = ["numerics.cc"],
+    hdrs = ["numerics.h"],
+    deps = [
+        "//proto:enums",
         "@conda//:torch",
     ],
 )

@@ -1,13 +1,12 @@
 #include "client/capture/claim.h"
 
+#include "client/capture/numerics.h"
 #include "client/capture/operators.h"
 #include "client/capture/snapshot.h"
 #include "client/capture/tracker.h"
 
 namespace opjudge {
 namespace {
-
-constexpr uint32_t kTf32FractionBits = 10;
 
 c10::OperatorName ParseName(const std::string& op) {
   const std::size_t dot = op.find('.');
@@ -39,10 +38,7 @@ void Fill(Snapshot& snapshot, const Claim& claim, const Operator* op) {
   }
   snapshot.CopyTensors();
   snapshot.SetStandard(claim.standard);
-  if (claim.allow_tf32) {
-    opjudge_v1_Numerics_set_matmul_fraction_bits(snapshot.numerics(), kTf32FractionBits);
-    opjudge_v1_Numerics_set_convolution_fraction_bits(snapshot.numerics(), kTf32FractionBits);
-  }
+  if (claim.allow_tf32) Numerics{kTf32FractionBits, kTf32FractionBits}.WriteTo(snapshot.numerics());
 }
 
 }  // namespace

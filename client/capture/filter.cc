@@ -1,52 +1,11 @@
 #include "client/capture/filter.h"
 
-#include <ATen/core/Tensor.h>
-
 #include <utility>
 
 #include "client/capture/fork.h"
-#include "xxhash.h"
 
 namespace opjudge {
 namespace {
-
-// Past this many signatures the sample starts afresh, which judges more calls and never fewer.
-constexpr std::size_t kMaxSignatures = std::size_t{1} << 20;
-
-// Floats are left out, since a learning rate changes with every step.
-class Signature {
- public:
-  explicit Signature(std::string_view op) { AddBytes(op.data(), op.size()); }
-
-  void Add(const c10::IValue& value) {
-    if (value.isTensor() && value.toTensor().defined()) {
-      const at::Tensor& tensor = value.toTensor();
-      AddNumber(static_cast<int64_t>(tensor.scalar_type()));
-      AddNumber(static_cast<int64_t>(tensor.device().type()));
-      AddBytes(tensor.sizes().data(), tensor.dim() * sizeof(int64_t));
-      AddBytes(tensor.strides().data(), tensor.dim() * sizeof(int64_t));
-    } else if (value.isInt() || value.isBool()) {
-      AddNumber(value.toScalar().toLong());
-    } else if (value.isString()) {
-      AddBytes(value.toStringView().data(), value.toStringView().size());
-    } else if (value.isList()) {
-      AddNumber(static_cast<int64_t>(value.toListRef().size()));
-      for (const c10::IValue& item : value.toListRef()) Add(item);
-    } else {
-      AddBytes(nullptr, 0);
-    }
-  }
-
-  uint64_t hash() const { return hash_; }
-
- private:
-  void AddBytes(const void* data, std::size_t size) {
-    hash_ = XXH3_64bits_withSeed(data, size, hash_);
-  }
-  void AddNumber(int64_t number) { AddBytes(&number, sizeof(number)); }
-
-  uint64_t hash_ = 0;
-};
 
 void NoteMatch(Outbox& outbox, std::string_view label) {
   outbox.Count(opjudge_v1_TALLY_KIND_FILTER_MATCH, label);
@@ -102,14 +61,8 @@ bool Filter::AdmitsPlace(Outbox& outbox, const Operator& op, const Position& pos
   return refusal.empty() || LeaveOut(outbox, refusal);
 }
 
-bool Filter::AdmitsSample(Outbox& outbox, const Operator& op,
-                          c10::ArrayRef<const c10::IValue> arguments) {
-  if (!selection_.sample) return true;
-  Signature signature(op.name);
-  for (const c10::IValue& argument : arguments) signature.Add(argument);
-  const auto lock = LockAgainstFork();
-  if (calls_of_signature_.size() > kMaxSignatures) calls_of_signature_.clear();
-  return calls_of_signature_[signature.hash()]++ < *selection_.sample ||
+bool Filter::AdmitsSample(Outbox& outbox, uint64_t signature) {
+  return !selection_.sample || sampled_.Count(signature) < *selection_.sample ||
          LeaveOut(outbox, sample_label_);
 }
 

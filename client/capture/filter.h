@@ -1,8 +1,6 @@
 // Applies a selection to calls, and counts what it leaves out.
 #pragma once
 
-#include <ATen/core/ivalue.h>
-
 #include <cstdint>
 #include <string>
 #include <unordered_map>
@@ -10,6 +8,7 @@
 
 #include "client/capture/operators.h"
 #include "client/capture/outbox.h"
+#include "client/capture/signature.h"
 #include "client/capture/snapshot.h"
 #include "common/selection.h"
 
@@ -30,7 +29,7 @@ class Filter {
   bool AdmitsStep(Outbox& outbox, uint32_t rank, uint64_t step);
   bool AdmitsPlace(Outbox& outbox, const Operator& op, const Position& position);
   // Last, so that only calls that are judged use up the sample.
-  bool AdmitsSample(Outbox& outbox, const Operator& op, c10::ArrayRef<const c10::IValue> arguments);
+  bool AdmitsSample(Outbox& outbox, uint64_t signature);
 
  private:
   // One list of globs, whose answer for each name is worked out once.
@@ -49,12 +48,12 @@ class Filter {
   const std::string steps_label_;
   const std::string ranks_label_;
   const std::string sample_label_;
+  SignatureCounter sampled_;
 
   // LockAgainstFork guards these.
   std::string announced_to_;
   std::vector<Globs> op_lists_;
   std::vector<Globs> module_lists_;
-  std::unordered_map<uint64_t, uint64_t> calls_of_signature_;
 };
 
 }  // namespace opjudge

@@ -126,7 +126,7 @@ void Account(OpenCall& call, std::shared_ptr<const Operator> op, const Triage& t
   }
 
   if (!state.filter.AdmitsStep(outbox, position.rank, position.step)) return;
-  if (!triage.touches_accelerator && !state.filter.selection().include_cpu &&
+  if (!triage.touches_accelerator() && !state.filter.selection().include_cpu &&
       (accelerator_declared || c10::is_privateuse1_backend_registered())) {
     return outbox.Count(opjudge_v1_TALLY_KIND_FILTERED, kCpuOnlyCalls);
   }
@@ -134,14 +134,15 @@ void Account(OpenCall& call, std::shared_ptr<const Operator> op, const Triage& t
   if (const char* reason = WhyNotVisible(*op, arguments)) {
     return outbox.Count(opjudge_v1_TALLY_KIND_NOT_VISIBLE, reason);
   }
-  if (!state.filter.AdmitsSample(outbox, *op, arguments)) return;
-  call.taken.emplace(*call.line, std::move(op), triage, arguments, position);
+  const uint64_t signature = SignatureOf(op->name, arguments);
+  if (!state.filter.AdmitsSample(outbox, signature)) return;
+  call.taken.emplace(*call.line, std::move(op), triage, arguments, signature, position);
   if (call.taken->is_generic()) nesting.generic = &*call.taken;
 }
 
 // Tells the enclosing generic call where this one runs.
 std::unique_ptr<at::ObserverContext> OnInnerStart(const Operator& op, const Triage& triage) {
-  if (triage.route != Triage::Route::kKernel || !triage.touches_accelerator) return nullptr;
+  if (triage.route != Triage::Route::kKernel || !triage.touches_accelerator()) return nullptr;
   const Provider provider = ProviderOf(op, triage.backend);
   if (provider == Provider::kGeneric) return nullptr;
   auto call = std::make_unique<OpenCall>();
@@ -181,7 +182,7 @@ std::unique_ptr<at::ObserverContext> OnStart(const at::RecordFunction& event) {
   // unless that is only a fallback's copying.
   nesting.in_kernel =
       op->kind == Operator::Kind::kCollective || op->name.starts_with("aten::") ||
-      (triage.touches_accelerator && ProviderOf(*op, triage.backend) == Provider::kFallback);
+      (triage.touches_accelerator() && ProviderOf(*op, triage.backend) == Provider::kFallback);
   call->state = std::move(state);
   call->line = Connect(session);
   if (call->line != nullptr) Account(*call, std::move(op), triage, arguments, position);

@@ -7,8 +7,10 @@
 #include <string>
 
 #include "client/capture/courier.h"
+#include "client/capture/draws.h"
 #include "client/capture/filter.h"
 #include "client/capture/outbox.h"
+#include "client/capture/signature.h"
 #include "client/capture/site.h"
 #include "client/capture/step_counter.h"
 
@@ -19,6 +21,8 @@ struct Line {
   explicit Line(const std::string& agent) : outbox(agent, {}) {}
 
   Outbox outbox;
+  SignatureCounter taken;
+  DrawHistory draws;
   Courier courier;
 };
 

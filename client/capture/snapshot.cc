@@ -62,6 +62,12 @@ opjudge_v1_Numerics* Snapshot::numerics() {
   return opjudge_v1_Call_mutable_numerics(call_, arena_.get());
 }
 
+void Snapshot::SetObserved() { opjudge_v1_Call_set_observed(call_, true); }
+
+void Snapshot::SetDraw(const Draw& draw, DrawHistory& history) {
+  if (!blocks_.empty()) drawing_.emplace(draw, history, blocks_.size() - 1);
+}
+
 void Snapshot::SetStandard(std::string_view name) {
   opjudge_v1_Call_set_standard(call_, CopyInto(arena_.get(), name));
 }
@@ -114,9 +120,29 @@ uint64_t Snapshot::Send(bool urgent) {
     }
     blocks.push_back(*block);
   }
-  const uint64_t sequence = outbox_.Send(call_, arena_.get(), std::move(blocks), urgent);
+  const uint64_t sequence = drawing_ ? SendDrawing(*drawing_, std::move(blocks), urgent)
+                                     : outbox_.Send(call_, arena_.get(), std::move(blocks), urgent);
   blocks_.clear();
   return sequence;
+}
+
+uint64_t Snapshot::SendDrawing(Drawing& drawing, std::vector<Outbox::Block> blocks, bool urgent) {
+  const auto write = [](const Draw& draw, opjudge_v1_Draw* message) {
+    opjudge_v1_Draw_set_state(message, draw.state);
+    opjudge_v1_Draw_set_advanced(message, draw.advanced);
+    opjudge_v1_Draw_set_sequence(message, draw.sequence);
+  };
+  const Outbox::Block& values = blocks[drawing.blob];
+  const auto fingerprint =
+      DrawHistory::FingerprintOf(op_->name, {outbox_.data(values), values.size});
+  opjudge_v1_Draw* message = opjudge_v1_Call_mutable_draw(call_, arena_.get());
+  write(drawing.draw, message);
+  if (const std::optional<Draw> twin = drawing.history.FindTwin(fingerprint)) {
+    write(*twin, opjudge_v1_Draw_mutable_twin(message, arena_.get()));
+  }
+  drawing.draw.sequence = outbox_.Send(call_, arena_.get(), std::move(blocks), urgent);
+  drawing.history.Add(fingerprint, drawing.draw);
+  return drawing.draw.sequence;
 }
 
 }  // namespace opjudge

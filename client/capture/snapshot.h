@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "client/capture/draws.h"
 #include "client/capture/operators.h"
 #include "client/capture/outbox.h"
 #include "client/capture/site.h"
@@ -43,6 +44,9 @@ class Snapshot {
   void SetMutated(std::size_t argument, const c10::IValue& value);
   void AddResult(const c10::IValue& value);
   opjudge_v1_Numerics* numerics();
+  void SetObserved();
+  // The last tensor so far holds what was drawn. `history` must outlive this.
+  void SetDraw(const Draw& draw, DrawHistory& history);
   void SetStandard(std::string_view name);
   // Asks for a skip, for a call that must get a verdict and cannot be encoded.
   void SetUnreadable(std::string_view what);
@@ -63,7 +67,14 @@ class Snapshot {
   Outbox& outbox() const { return outbox_; }
 
  private:
+  struct Drawing {
+    Draw draw;
+    DrawHistory& history;
+    std::size_t blob;
+  };
+
   void Stage(const at::Tensor& tensor);
+  uint64_t SendDrawing(Drawing& drawing, std::vector<Outbox::Block> blocks, bool urgent);
 
   Outbox& outbox_;
   std::shared_ptr<const Operator> op_;  // owns the schema's text
@@ -76,6 +87,7 @@ class Snapshot {
   std::vector<at::Tensor> staged_;
   std::vector<c10::Stream> streams_;
   std::vector<c10::Event> arrivals_;
+  std::optional<Drawing> drawing_;
 };
 
 }  // namespace opjudge

@@ -5,8 +5,11 @@
 
 #include <exception>
 #include <memory>
+#include <optional>
+#include <utility>
 #include <vector>
 
+#include "client/capture/draws.h"
 #include "client/capture/operators.h"
 #include "client/capture/session.h"
 #include "client/capture/snapshot.h"
@@ -19,7 +22,8 @@ class TakenCall {
  public:
   // Copies the arguments. `line` must outlive this.
   TakenCall(Line& line, std::shared_ptr<const Operator> op, const Triage& triage,
-            c10::ArrayRef<const c10::IValue> arguments, const Position& position);
+            c10::ArrayRef<const c10::IValue> arguments, uint64_t signature,
+            const Position& position);
 
   // Whether `NoteInner` wants to hear of the calls that this one makes.
   bool is_generic() const { return provider_ == Provider::kGeneric; }
@@ -40,6 +44,9 @@ class TakenCall {
   bool may_fill_host_later_ = false;
   std::unique_ptr<Snapshot> snapshot_;
   std::vector<c10::IValue> mutated_;
+  // Arguments, by index, that are copied again to show that the call has left them alone.
+  std::vector<std::pair<std::size_t, c10::IValue>> watched_;
+  std::optional<GeneratorWatch> generators_;
 };
 
 }  // namespace opjudge

@@ -27,6 +27,7 @@ constexpr auto kRewritingKeys = std::to_array({
 
 struct Operands {
   DispatchKeySet keys;
+  c10::Device device = c10::kCPU;
   bool requires_grad = false;
 
   void Add(const c10::IValue& value) {
@@ -34,12 +35,15 @@ struct Operands {
       const at::Tensor& tensor = value.toTensor();
       if (!tensor.defined()) return;
       keys = keys | tensor.key_set();
+      // A subclass may answer this in Python, and its call comes again without it.
+      if (!tensor.key_set().has(DispatchKey::Python) && !tensor.is_cpu()) device = tensor.device();
       // A wrapper's own flag says nothing of the tensor inside it.
       requires_grad = requires_grad || tensor.requires_grad() ||
                       tensor.key_set().has_any(c10::functorch_transforms_ks);
     } else if (value.isList()) {
       for (const c10::IValue& item : value.toListRef()) Add(item);
     } else if (value.isDevice()) {
+      if (!value.toDevice().is_cpu()) device = value.toDevice();
       keys = keys.add(c10::computeDispatchKey(c10::kFloat, c10::kStrided, value.toDevice()));
     }
   }
@@ -82,8 +86,7 @@ Triage TriageCall(const Operator& op, c10::ArrayRef<const c10::IValue> arguments
   } else if (op.kind == Operator::Kind::kNoValues) {
     route = Triage::Route::kIgnore;
   }
-  return {route, operands.requires_grad && c10::GradMode::is_enabled(), backend,
-          keys.highestBackendKey() != c10::BackendComponent::CPUBit};
+  return {route, operands.requires_grad && c10::GradMode::is_enabled(), backend, operands.device};
 }
 
 Provider ProviderOf(const Operator& op, DispatchKey backend) {

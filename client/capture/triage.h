@@ -25,7 +25,10 @@ struct Triage {
   bool differentiated = false;
   // Where the kernel is looked up: CPU, CUDA, PrivateUse1, SparseCPU...
   c10::DispatchKey backend = c10::DispatchKey::Undefined;
-  bool touches_accelerator = false;
+  // The accelerator, if the call touches one.
+  c10::Device device = c10::kCPU;
+
+  bool touches_accelerator() const { return !device.is_cpu(); }
 };
 
 Triage TriageCall(const Operator& op, c10::ArrayRef<const c10::IValue> arguments);

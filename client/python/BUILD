@@ -9,6 +9,7 @@ cc_library(
     srcs = ["frame_locator.cc"],
     hdrs = ["frame_locator.h"],
     deps = [
+        ":callback",
         ":object",
         "//client/capture:site",
     ],
@@ -21,6 +22,7 @@ cc_library(
     deps = [
         ":object",
         "//client/capture:claim",
+        "//common:standard",
         "//common/aten:dtype",
         "//common/aten:enum_names",
         "@conda//:torch",
@@ -35,11 +37,13 @@ cc_binary(
     linkshared = True,
     visibility = ["//:__pkg__"],
     deps = [
+        ":callback",
         ":frame_locator",
         ":object",
         ":values",
         "//client/capture:agent_process",
         "//client/capture:hook",
+        "//client/capture:numerics",
         "//client/capture:session",
     ],
 )
@@ -51,4 +55,11 @@ filegroup(
         exclude = ["**/__pycache__/**"],
     ),
     visibility = ["//:__pkg__"],
+)
+
+cc_library(
+    name = "callback",
+    srcs = ["callback.cc"],
+    hdrs = ["callback.h"],
+    deps = [":object"],
 )

@@ -2,34 +2,12 @@
 
 #include <utility>
 
+#include "client/python/callback.h"
+
 namespace opjudge::python {
 namespace {
 
-Object Attribute(PyObject* object, const char* name) {
-  return Own(PyObject_GetAttrString(object, name));
-}
-
 PyFrameObject* AsFrame(PyObject* frame) { return reinterpret_cast<PyFrameObject*>(frame); }
-
-// A signal handler may run inside our Python code. What it raises to end the program
-// (KeyboardInterrupt, SystemExit) is the user's, and is raised again in the user's code.
-void DismissError() {
-  if (PyErr_ExceptionMatches(PyExc_Exception) != 0) return PyErr_Clear();
-  PyObject* type = nullptr;
-  PyObject* value = nullptr;
-  PyObject* traceback = nullptr;
-  PyErr_Fetch(&type, &value, &traceback);
-  PyErr_NormalizeException(&type, &value, &traceback);
-  Py_DecRef(type);
-  Py_DecRef(traceback);
-  Py_AddPendingCall(
-      [](void* pending) {
-        const Object error(static_cast<PyObject*>(pending));
-        PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(error.get())), error.get());
-        return -1;
-      },
-      value);
-}
 
 }  // namespace
 
@@ -37,22 +15,13 @@ FrameLocator::FrameLocator(PyObject* stack)
     : role_of_(Attribute(stack, "role_of")),
       name_module_(Attribute(stack, "name_module")),
       module_paths_(Attribute(stack, "module_paths")),
-      set_eval_frame_(Attribute(stack, "set_eval_frame")),
       f_back_(Own(PyUnicode_InternFromString("f_back"))),
       f_locals_(Own(PyUnicode_InternFromString("f_locals"))),
       self_(Own(PyUnicode_InternFromString("self"))) {}
 
 const Site* FrameLocator::LocateWithGil(bool recomputation) {
-  // A thread that Python never ran has no stack, and may hold locks that forbid taking the GIL.
-  if (Py_IsInitialized() == 0 || PyGILState_GetThisThreadState() == nullptr) return nullptr;
-  const PyGILState_STATE gil = PyGILState_Ensure();
   const Site* site = nullptr;
-  try {
-    if (PyErr_Occurred() == nullptr) site = Walk(recomputation);
-  } catch (const PythonError&) {
-    DismissError();
-  }
-  PyGILState_Release(gil);
+  EnterPython([&] { site = Walk(recomputation); });
   return site;
 }
 
@@ -107,22 +76,6 @@ Object FrameLocator::ModulePath(PyObject* frame) {
   const Object id = Own(PyLong_FromVoidPtr(module.get()));
   if (PyObject* path = PyDict_GetItem(module_paths_.get(), id.get())) return Retain(path);
   return CallUncompiled(name_module_.get(), frame);
-}
-
-// Between two graphs of a compiled function, Dynamo would try to compile our code as well.
-Object FrameLocator::CallUncompiled(PyObject* function, PyObject* argument) {
-  const auto call = [](PyObject* callable, PyObject* only) {
-    return PyObject_CallFunctionObjArgs(callable, only, nullptr);
-  };
-  const Object compiler = Own(call(set_eval_frame_.get(), Py_None));
-  PyObject* result = call(function, argument);
-  PyObject* type = nullptr;
-  PyObject* value = nullptr;
-  PyObject* traceback = nullptr;
-  PyErr_Fetch(&type, &value, &traceback);
-  Py_DecRef(call(set_eval_frame_.get(), compiler.get()));
-  PyErr_Restore(type, value, traceback);
-  return Own(result);
 }
 
 }  // namespace opjudge::python

@@ -46,12 +46,10 @@ class FrameLocator final : public Locator {
   const Site* Walk(bool recomputation);
   const Code& CodeOf(PyObject* frame);
   Object ModulePath(PyObject* frame);
-  Object CallUncompiled(PyObject* function, PyObject* argument);
 
   Object role_of_;
   Object name_module_;
   Object module_paths_;
-  Object set_eval_frame_;
   Object f_back_;
   Object f_locals_;
   Object self_;

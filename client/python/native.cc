@@ -10,7 +10,9 @@
 
 #include "client/capture/agent_process.h"
 #include "client/capture/hook.h"
+#include "client/capture/numerics.h"
 #include "client/capture/session.h"
+#include "client/python/callback.h"
 #include "client/python/frame_locator.h"
 #include "client/python/object.h"
 #include "client/python/values.h"
@@ -171,6 +173,19 @@ Object NoteRecording(PyObject* recording) {
   return None();
 }
 
+Object WatchHf32(PyObject* function) {
+  static PyObject* read_switches = nullptr;
+  read_switches = Py_NewRef(function);
+  SetBackendReader([] {
+    EnterPython([] {
+      const Object switches = CallUncompiled(read_switches, Py_None);
+      DeclareHf32(PyTuple_GetItem(switches.get(), 0) == Py_True,
+                  PyTuple_GetItem(switches.get(), 1) == Py_True);
+    });
+  });
+  return None();
+}
+
 Object NoteAccelerator(PyObject* /*unused*/) {
   DeclareAccelerator();
   return None();
@@ -211,6 +226,7 @@ PyMethodDef methods[] = {
     {"count_region", Exported<NoteRegion>, METH_O},
     {"set_recording_graph", Exported<NoteRecording>, METH_O},
     {"declare_accelerator", Exported<NoteAccelerator>, METH_NOARGS},
+    {"watch_hf32", Exported<WatchHf32>, METH_O},
     {"set_rank", Exported<DeclareRank>, METH_O},
     {},
 };

@@ -26,6 +26,10 @@ inline Object Own(PyObject* object) {
 
 inline Object Retain(PyObject* object) { return Own(Py_XNewRef(object)); }
 
+inline Object Attribute(PyObject* object, const char* name) {
+  return Own(PyObject_GetAttrString(object, name));
+}
+
 // Lone surrogates, which stand for a path's undecodable bytes, become escapes.
 inline std::string Text(PyObject* text) {
   const Object bytes = Own(PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace"));

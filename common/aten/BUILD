@@ -54,6 +54,7 @@ cc_library(
     srcs = ["pack.cc"],
     hdrs = ["pack.h"],
     deps = [
+        ":plain_dispatch",
         "//common:layout",
         "@conda//:torch",
     ],
@@ -71,4 +72,10 @@ cc_test(
         "@conda//:gtest",
         "@conda//:torch",
     ],
+)
+
+cc_library(
+    name = "plain_dispatch",
+    hdrs = ["plain_dispatch.h"],
+    deps = ["@conda//:torch"],
 )

@@ -2,9 +2,7 @@
 
 #include <ATen/ops/empty_strided.h>
 #include <ATen/ops/from_blob.h>
-#include <ATen/record_function.h>
 #include <c10/core/Event.h>
-#include <c10/core/impl/LocalDispatchKeySet.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 #include <array>
@@ -13,20 +11,11 @@
 #include <exception>
 #include <vector>
 
+#include "common/aten/plain_dispatch.h"
 #include "common/layout.h"
 
 namespace opjudge {
 namespace {
-
-// Calls go straight to the backend's kernel, unobserved.
-class PlainDispatch {
- private:
-  at::RecordFunctionGuard unobserved_{false};
-  c10::impl::ForceDispatchKeyGuard keys_{c10::DispatchKeySet(c10::DispatchKey::BackendSelect),
-                                         c10::default_excluded_set |
-                                             c10::autograd_dispatch_keyset_with_ADInplaceOrView |
-                                             c10::python_ks};
-};
 
 // The same memory with each expanded dimension cut to one element. Not made by a view operator,
 // which a device may lack for its own storage formats.

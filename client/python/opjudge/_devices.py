@@ -38,8 +38,15 @@ def watch_graphs(graph: type) -> None:
     _around(graph, "replay", lambda: _native.count_region("graph replays"), lambda _: None)
 
 
+def _read_hf32(_: None) -> tuple[bool, bool]:
+    backend = getattr(torch, torch._C._get_privateuse1_backend_name(), None)
+    matmul, conv = (getattr(backend, family, None) for family in ("matmul", "conv"))
+    return bool(getattr(matmul, "allow_hf32", False)), bool(getattr(conv, "allow_hf32", False))
+
+
 @functools.cache
 def prepare() -> None:
+    _native.watch_hf32(_read_hf32)
     # Asking CUDA whether it is available would initialise it, which forked ranks cannot survive.
     if any(backend.device_count() for backend in (torch.cuda, torch.xpu)):
         _native.declare_accelerator()

@@ -25,8 +25,6 @@ class Role(enum.IntEnum):
     COMPILER = 6
 
 
-set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame
-
 # By the module's id: a module may define equality, or be unhashable.
 module_paths: dict[int, str] = {}
 

@@ -1,0 +1,60 @@
+#include "client/python/callback.h"
+
+namespace opjudge::python {
+namespace {
+
+// A signal handler may run inside our Python code. What it raises to end the program
+// (KeyboardInterrupt, SystemExit) is the user's, and is raised again in the user's code.
+void DismissError() {
+  if (PyErr_ExceptionMatches(PyExc_Exception) != 0) return PyErr_Clear();
+  PyObject* type = nullptr;
+  PyObject* value = nullptr;
+  PyObject* traceback = nullptr;
+  PyErr_Fetch(&type, &value, &traceback);
+  PyErr_NormalizeException(&type, &value, &traceback);
+  Py_DecRef(type);
+  Py_DecRef(traceback);
+  Py_AddPendingCall(
+      [](void* pending) {
+        const Object error(static_cast<PyObject*>(pending));
+        PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(error.get())), error.get());
+        return -1;
+      },
+      value);
+}
+
+}  // namespace
+
+void EnterPython(const std::function<void()>& work) {
+  // A thread that Python never ran has no stack, and may hold locks that forbid taking the GIL.
+  if (Py_IsInitialized() == 0 || PyGILState_GetThisThreadState() == nullptr) return;
+  const PyGILState_STATE gil = PyGILState_Ensure();
+  try {
+    if (PyErr_Occurred() == nullptr) work();
+  } catch (const PythonError&) {
+    DismissError();
+  }
+  PyGILState_Release(gil);
+}
+
+// Between two graphs of a compiled function, Dynamo would try to compile our code as well.
+Object CallUncompiled(PyObject* function, PyObject* argument) {
+  const auto call = [](PyObject* callable, PyObject* only) {
+    return PyObject_CallFunctionObjArgs(callable, only, nullptr);
+  };
+  Object set_eval_frame = Retain(PyDict_GetItemString(PyImport_GetModuleDict(), "torch._C"));
+  for (const char* name : {"_dynamo", "eval_frame", "set_eval_frame"}) {
+    set_eval_frame = Attribute(set_eval_frame.get(), name);
+  }
+  const Object compiler = Own(call(set_eval_frame.get(), Py_None));
+  PyObject* result = call(function, argument);
+  PyObject* type = nullptr;
+  PyObject* value = nullptr;
+  PyObject* traceback = nullptr;
+  PyErr_Fetch(&type, &value, &traceback);
+  Py_DecRef(call(set_eval_frame.get(), compiler.get()));
+  PyErr_Restore(type, value, traceback);
+  return Own(result);
+}
+
+}  // namespace opjudge::python
