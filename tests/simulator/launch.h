@@ -2,8 +2,7 @@
 //
 //   TORCH_LIBRARY_IMPL(npu, PrivateUse1, library) { library.impl("swiglu", Kernel<Swiglu>()); }
 
-#ifndef TESTS_SIMULATOR_LAUNCH_H_
-#define TESTS_SIMULATOR_LAUNCH_H_
+#pragma once
 
 #include <ATen/core/Tensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
@@ -49,5 +48,3 @@ void SetFault(const std::string& op, bool faulty);
 void InjectFault(const std::string& op, const at::Tensor& result);
 
 }  // namespace opjudge::simulator
-
-#endif  // TESTS_SIMULATOR_LAUNCH_H_

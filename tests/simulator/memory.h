@@ -1,8 +1,7 @@
 // Device and pinned memory. A device tensor's data pointer leads to a decoy. The decoy, and memory
 // that nothing has written yet, read as NaN or -1.
 
-#ifndef TESTS_SIMULATOR_MEMORY_H_
-#define TESTS_SIMULATOR_MEMORY_H_
+#pragma once
 
 #include <c10/core/Allocator.h>
 #include <c10/core/Storage.h>
@@ -23,5 +22,3 @@ c10::Storage Contents(const c10::Storage& storage);
 void ResizeStorage(const c10::Storage& storage, std::size_t size);
 
 }  // namespace opjudge::simulator
-
-#endif  // TESTS_SIMULATOR_MEMORY_H_

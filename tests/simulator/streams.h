@@ -1,8 +1,7 @@
 // The device's queues. Nothing runs until something waits for it, on the thread that waits: work
 // that is not ordered after what it reads finds that undone every time, not just now and then.
 
-#ifndef TESTS_SIMULATOR_STREAMS_H_
-#define TESTS_SIMULATOR_STREAMS_H_
+#pragma once
 
 #include <c10/core/Stream.h>
 
@@ -40,5 +39,3 @@ void SynchronizeDevice();
 Waits CountWaits();
 
 }  // namespace opjudge::simulator
-
-#endif  // TESTS_SIMULATOR_STREAMS_H_

@@ -45,7 +45,7 @@ const at::Tensor& Resize(const at::Tensor& self, at::IntArrayRef sizes,
     impl.set_sizes_contiguous(sizes);
   }
   if (format) impl.empty_tensor_restride(*format);
-  return self;
+  return self;  // NOLINT(bugprone-return-const-ref-from-parameter): the schema asks for it.
 }
 
 bool IsPageable(const at::Tensor& tensor) {
