@@ -51,8 +51,10 @@ void Findings::OnEnd(const v1::Account& account, const absl::Status& status) {
 
 std::string Findings::Progress() const {
   std::lock_guard lock(mutex_);
-  if (summary_.passed() + summary_.failed() + summary_.skipped() == 0) return "";
-  return absl::StrCat(summary_.passed(), " passed, ", summary_.failed(), " failed, ",
+  if (summary_.judged() + summary_.skipped() == 0) return "";
+  const std::string warned =
+      summary_.warned() > 0 ? absl::StrCat(summary_.warned(), " warned, ") : "";
+  return absl::StrCat(summary_.passed(), " passed, ", warned, summary_.failed(), " failed, ",
                       summary_.skipped(), " skipped");
 }
 

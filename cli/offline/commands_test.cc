@@ -58,7 +58,7 @@ TEST_F(CommandsTest, CertsAlwaysCoverTheLoopback) {
 TEST_F(CommandsTest, RunsShowsEachResult) {
   ASSERT_EQ(ListRuns("db", out_), absl::OkStatus());
   EXPECT_THAT(out_.str(), ContainsRegex("RUN .*\ngood .* pass .*\ntorn .* incomplete .*\n"
-                                        "bad .* fail +0 +1,500 +0  python.ntrain.py\n"));
+                                        "bad .* fail +0 +0 +1,500 +0  python.ntrain.py\n"));
 }
 
 TEST_F(CommandsTest, JsonReportOfTheLatestRunIsOneDocument) {
@@ -74,7 +74,7 @@ TEST_F(CommandsTest, JsonReportOfTheLatestRunIsOneDocument) {
 TEST_F(CommandsTest, TextReportOfANamedRun) {
   ASSERT_EQ(Report({.database = "db", .run = "torn"}, out_), absl::OkStatus());
   EXPECT_EQ(out_.str(),
-            "Run torn: 2 passed, 0 failed, 0 skipped\n"
+            "Run torn: 2 passed, 0 failed, 0 skipped, 1 undelivered, of 3 calls\n"
             "Incomplete: 1 call was captured but undelivered\n");
 }
 

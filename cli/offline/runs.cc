@@ -22,6 +22,7 @@ constexpr auto kColumns = std::to_array<Column>({{"RUN"},
                                                  {"STARTED"},
                                                  {"RESULT"},
                                                  {"PASSED", true},
+                                                 {"WARNED", true},
                                                  {"FAILED", true},
                                                  {"SKIPPED", true},
                                                  {"COMMAND"}});
@@ -32,7 +33,9 @@ using Row = std::array<std::string, kColumns.size()>;
 // Follows the exit status of `opjudge run`.
 std::string Result(const RunTotals& totals) {
   if (totals.failed > 0) return "fail";
-  return totals.complete && totals.interrupted == 0 && totals.passed > 0 ? "pass" : "incomplete";
+  if (!totals.complete || totals.interrupted > 0 || totals.passed + totals.warned == 0)
+    return "incomplete";
+  return totals.warned > 0 ? "warn" : "pass";
 }
 
 Row ToRow(const RunTotals& totals) {
@@ -40,6 +43,7 @@ Row ToRow(const RunTotals& totals) {
           absl::FormatTime("%Y-%m-%d %H:%M:%S", totals.run.started, absl::LocalTimeZone()),
           Result(totals),
           FormatCount(totals.passed),
+          FormatCount(totals.warned),
           FormatCount(totals.failed),
           FormatCount(totals.skipped),
           Printable(Shorten(totals.run.command, kMaxCommandBytes))};

@@ -52,6 +52,7 @@ void WriteTotals(const Summary& summary, Writer& json) {
   json.StartObject();
   json.Field("calls", summary.calls());
   json.Field("passed", summary.passed());
+  json.Field("warned", summary.warned());
   json.Field("failed", summary.failed());
   json.Field("skipped", summary.skipped());
   json.Field("undelivered", summary.undelivered());
@@ -153,6 +154,8 @@ absl::Status WriteJsonReport(Sink& sink, const Run& run, std::ostream& out) {
 
   WriteTotals(summary, json);
   WriteArray(json, "failures", summary.Failures(),
+             [&](const FailureGroup* group) { WriteFailure(*group, json); });
+  WriteArray(json, "warnings", summary.Warnings(),
              [&](const FailureGroup* group) { WriteFailure(*group, json); });
   WriteArray(json, "skips", summary.Skips(),
              [&](const SkipGroup* group) { WriteSkip(*group, json); });

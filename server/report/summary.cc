@@ -69,7 +69,11 @@ void Summary::AddVerdict(std::string_view client, const v1::Verdict& verdict) {
   if (verdict.status() == v1::STATUS_PASS) {
     ++passed_;
   } else if (verdict.status() == v1::STATUS_FAIL) {
-    AddFailure(client, verdict);
+    ++failed_;
+    AddTo(failures_, client, verdict);
+  } else if (verdict.status() == v1::STATUS_WARN) {
+    ++warned_;
+    AddTo(warnings_, client, verdict);
   } else {
     // A status that this version does not know must not count as a pass.
     AddSkip(client, verdict);
@@ -103,7 +107,7 @@ uint64_t Summary::Total(v1::TallyKind kind) const {
 }
 
 uint64_t Summary::calls() const {
-  return passed_ + failed_ + skipped_ + undelivered() + Total(v1::TALLY_KIND_FILTERED) +
+  return judged() + skipped_ + undelivered() + Total(v1::TALLY_KIND_FILTERED) +
          Total(v1::TALLY_KIND_NOT_VISIBLE) + Total(v1::TALLY_KIND_CPU_FALLBACK);
 }
 
@@ -119,7 +123,7 @@ std::vector<Unchecked> Summary::UncheckedCounts() const {
 }
 
 uint64_t Summary::undelivered() const {
-  return captured_ - std::min(captured_, passed_ + failed_ + skipped_);
+  return captured_ - std::min(captured_, judged() + skipped_);
 }
 
 std::vector<std::string> Summary::Gaps() const {
@@ -148,7 +152,7 @@ std::vector<std::string> Summary::Gaps() const {
     gaps.push_back(absl::StrCat("no call matched ", Printable(absl::StrJoin(idle, ", ")),
                                 "; correct or drop the filter"));
   }
-  if (passed_ + failed_ == 0) {
+  if (judged() == 0) {
     const bool on_cpu = tallies_.contains({v1::TALLY_KIND_FILTERED, std::string(kCpuOnlyCalls)});
     gaps.push_back(absl::StrCat("no call was judged",
                                 on_cpu ? "; add --include-cpu to judge calls on the CPU" : ""));
@@ -160,19 +164,22 @@ std::vector<const FailureGroup*> Summary::Failures() const {
   return SortedGroups(failures_, [](const FailureGroup* group) { return group->first.position; });
 }
 
+std::vector<const FailureGroup*> Summary::Warnings() const {
+  return SortedGroups(warnings_, [](const FailureGroup* group) { return group->first.position; });
+}
+
 std::vector<const SkipGroup*> Summary::Skips() const {
   return SortedGroups(skips_, [](const SkipGroup* group) {
     return std::pair(!LeavesCheckIncomplete(group->cause), -static_cast<int64_t>(group->count));
   });
 }
 
-void Summary::AddFailure(std::string_view client, const v1::Verdict& verdict) {
-  ++failed_;
+void Summary::AddTo(FailureGroups& groups, std::string_view client, const v1::Verdict& verdict) {
   const v1::Origin& origin = verdict.origin();
   const v1::Dtype dtype =
       verdict.outputs().empty() ? v1::DTYPE_UNSPECIFIED : verdict.outputs(0).dtype();
   FailureGroup* group =
-      FindGroup(failures_, {Shorten(origin.op(), kMaxNameBytes), dtype, verdict.cause()});
+      FindGroup(groups, {Shorten(origin.op(), kMaxNameBytes), dtype, verdict.cause()});
   if (group == nullptr) return;
   const bool is_new = group->count++ == 0;
   group->dtype = dtype;

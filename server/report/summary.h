@@ -42,7 +42,7 @@ struct Place {
   auto operator<=>(const Place&) const = default;
 };
 
-// The failures of one operator, with one dtype and one cause.
+// The failures, or the warnings, of one operator, with one dtype and one cause.
 struct FailureGroup {
   // Earliest first.
   std::vector<const Place*> SortedPlaces() const;
@@ -93,8 +93,10 @@ class Summary {
   void AddClient(const v1::Account* account);
 
   uint64_t passed() const { return passed_; }
+  uint64_t warned() const { return warned_; }
   uint64_t failed() const { return failed_; }
   uint64_t skipped() const { return skipped_; }
+  uint64_t judged() const { return passed_ + warned_ + failed_; }
   // Captured calls without a verdict. A lower bound while a client has not closed.
   uint64_t undelivered() const;
 
@@ -110,6 +112,7 @@ class Summary {
 
   // Earliest first.
   std::vector<const FailureGroup*> Failures() const;
+  std::vector<const FailureGroup*> Warnings() const;
   // Those that leave the check incomplete first, then the largest.
   std::vector<const SkipGroup*> Skips() const;
   // By kind, and then the largest first.
@@ -118,25 +121,29 @@ class Summary {
   const std::vector<LastCall>& last_calls() const { return last_calls_; }
 
  private:
-  void AddFailure(std::string_view client, const v1::Verdict& verdict);
+  using FailureGroups = std::map<std::tuple<std::string, v1::Dtype, v1::Cause>, FailureGroup>;
+
+  void AddTo(FailureGroups& groups, std::string_view client, const v1::Verdict& verdict);
   void AddSkip(std::string_view client, const v1::Verdict& verdict);
   // Takes one entry from the budget that all groups share.
   bool ReserveDetail();
 
   uint64_t passed_ = 0;
+  uint64_t warned_ = 0;
   uint64_t failed_ = 0;
   uint64_t skipped_ = 0;
   uint64_t interrupted_ = 0;
   uint64_t captured_ = 0;
   uint64_t unclosed_clients_ = 0;
   size_t details_ = 0;
-  std::map<std::tuple<std::string, v1::Dtype, v1::Cause>, FailureGroup> failures_;
+  FailureGroups failures_;
+  FailureGroups warnings_;
   std::map<v1::Cause, SkipGroup> skips_;
   std::map<std::pair<v1::TallyKind, std::string>, uint64_t> tallies_;
   std::vector<LastCall> last_calls_;
 };
 
-// The failures first, grouped, then what was skipped and why, then the totals.
+// The failures and warnings first, grouped, then what was skipped and why, then the totals.
 std::string RenderText(const Summary& summary, std::string_view run, bool colour);
 
 }  // namespace opjudge

@@ -107,13 +107,8 @@ class Page {
   explicit Page(bool colour) : colour_(colour) {}
 
   void AddFailures(const Summary& summary) {
-    const std::vector<const FailureGroup*> groups = summary.Failures();
-    uint64_t hidden = summary.failed();
-    for (const FailureGroup* group : Head(groups, kShownGroups)) {
-      AddFailure(*group);
-      hidden -= group->count;
-    }
-    AddRemainder(Paint(kRed, "FAIL"), hidden);
+    AddGroups(Paint(kRed, "FAIL"), summary.Failures(), summary.failed());
+    AddGroups(Paint(kYellow, "WARN"), summary.Warnings(), summary.warned());
   }
 
   void AddSkips(const Summary& summary) {
@@ -159,7 +154,9 @@ class Page {
     const bool clean = summary.failed() == 0 && summary.complete();
     const std::string passed = FormatCount(summary.passed()) + " passed";
     const std::string failed = FormatCount(summary.failed()) + " failed";
+    const std::string warned = FormatCount(summary.warned()) + " warned";
     Line("Run ", Printable(run), ": ", clean ? Paint(kGreen, passed) : passed, ", ",
+         summary.warned() > 0 ? Paint(kYellow, warned) + ", " : "",
          summary.failed() > 0 ? Paint(kRed, failed) : failed, ", ", FormatCount(summary.skipped()),
          " skipped", RestOfCalls(summary));
     for (const std::string& gap : summary.Gaps()) Line(Paint(kYellow, "Incomplete:"), " ", gap);
@@ -168,9 +165,18 @@ class Page {
   const std::string& text() const { return text_; }
 
  private:
-  void AddFailure(const FailureGroup& group) {
+  void AddGroups(std::string_view label, const std::vector<const FailureGroup*>& groups,
+                 uint64_t calls) {
+    for (const FailureGroup* group : Head(groups, kShownGroups)) {
+      AddGroup(label, *group);
+      calls -= group->count;
+    }
+    AddRemainder(label, calls);
+  }
+
+  void AddGroup(std::string_view label, const FailureGroup& group) {
     const std::string_view dtype = EnumName(group.dtype);
-    Line(Paint(kRed, "FAIL"), "  ", Paint(kBold, Printable(group.first.op)), " (", dtype,
+    Line(label, "  ", Paint(kBold, Printable(group.first.op)), " (", dtype,
          dtype.empty() ? "" : ", ", CauseWords(group.cause), "): ", Counted(group.count, "call"),
          " in ", Steps(group), " on ", Ranks(group));
     AddPlaces(group);

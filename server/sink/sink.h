@@ -26,6 +26,7 @@ struct Run {
 struct RunTotals {
   Run run;
   uint64_t passed = 0;
+  uint64_t warned = 0;
   uint64_t failed = 0;
   uint64_t skipped = 0;
   // Those of the skips that leave the check incomplete.

@@ -20,6 +20,8 @@ struct Counts {
   void Add(const v1::Verdict& verdict) {
     if (verdict.status() == v1::STATUS_PASS) {
       ++passed;
+    } else if (verdict.status() == v1::STATUS_WARN) {
+      ++warned;
     } else if (verdict.status() == v1::STATUS_FAIL) {
       ++failed;
     } else {
@@ -29,6 +31,7 @@ struct Counts {
   }
 
   int64_t passed = 0;
+  int64_t warned = 0;
   int64_t failed = 0;
   int64_t skipped = 0;
   int64_t interrupted = 0;
@@ -89,8 +92,10 @@ class SqliteSink final : public Sink {
       for (const auto& [client, counts] : added) {
         ABSL_RETURN_IF_ERROR(
             UpdateClient("UPDATE client SET passed = passed + ?2, failed = failed + ?3, "
-                         "skipped = skipped + ?4, interrupted = interrupted + ?5 WHERE key = ?1",
-                         client, counts.passed, counts.failed, counts.skipped, counts.interrupted));
+                         "skipped = skipped + ?4, interrupted = interrupted + ?5, "
+                         "warned = warned + ?6 WHERE key = ?1",
+                         client, counts.passed, counts.failed, counts.skipped, counts.interrupted,
+                         counts.warned));
       }
       return absl::OkStatus();
     });
@@ -113,8 +118,8 @@ class SqliteSink final : public Sink {
     const absl::MutexLock lock(mutex_);
     std::vector<RunTotals> runs;
     ABSL_RETURN_IF_ERROR(database_.Query(
-        "SELECT name, standard, command, started, passed, failed, skipped, interrupted, account "
-        "FROM run LEFT JOIN client ON client.run = run.key ORDER BY started, run.key",
+        "SELECT name, standard, command, started, passed, failed, skipped, interrupted, account, "
+        "warned FROM run LEFT JOIN client ON client.run = run.key ORDER BY started, run.key",
         [&](const Row& row) {
           if (runs.empty() || runs.back().run.name != row.Text(0)) {
             runs.push_back({.run = ToRun(row), .complete = true});
@@ -124,9 +129,11 @@ class SqliteSink final : public Sink {
           totals.failed += row.Integer(5);
           totals.skipped += row.Integer(6);
           totals.interrupted += row.Integer(7);
+          totals.warned += row.Integer(9);
           v1::Account account;
           if (!account.ParseFromString(row.Text(8))) return database_.Error(SQLITE_CORRUPT);
-          const uint64_t verdicts = row.Integer(4) + row.Integer(5) + row.Integer(6);
+          const uint64_t verdicts =
+              row.Integer(4) + row.Integer(5) + row.Integer(6) + row.Integer(9);
           if (row.IsNull(8) || verdicts < account.captured()) totals.complete = false;
           return absl::OkStatus();
         }));

@@ -127,7 +127,7 @@ TEST_F(SqliteSinkTest, KeepsTheFirstVerdictOfEachCallExactly) {
   const auto sink = Open(SinkAccess::kRead);
   EXPECT_TRUE(Read(*sink, "run") == expected);
   const RunTotals totals = sink->ListRuns()->at(0);
-  EXPECT_EQ(totals.passed + totals.failed + totals.skipped, expected.size());
+  EXPECT_EQ(totals.passed + totals.warned + totals.failed + totals.skipped, expected.size());
 }
 
 TEST_F(SqliteSinkTest, CompleteOnceClosedWithEveryVerdict) {
@@ -185,6 +185,18 @@ TEST_F(SqliteSinkTest, ReadingChangesNothing) {
   const auto before = Files();
   EXPECT_FALSE(Open(SinkAccess::kRead)->OpenRun({.name = "other"}).ok());
   EXPECT_TRUE(Files() == before);
+}
+
+TEST_F(SqliteSinkTest, ReadsAndUpgradesTheSchemaWithoutWarnings) {
+  Join(*Open(), "run", "a");
+  RunSql("ALTER TABLE client DROP COLUMN warned; PRAGMA user_version = 1");
+  EXPECT_EQ(Open(SinkAccess::kRead)->ListRuns().value().at(0).warned, 0);
+
+  const auto sink = Open();
+  v1::Verdict verdict = MakeVerdict(0);
+  verdict.set_status(v1::STATUS_WARN);
+  ASSERT_EQ(AppendOne(*sink, Join(*sink, "run", "a"), verdict), absl::OkStatus());
+  EXPECT_EQ(sink->ListRuns().value().at(0).warned, 1);
 }
 
 TEST_F(SqliteSinkTest, RefusesNewerSchema) {
