@@ -81,3 +81,8 @@ cc_library(
     hdrs = ["selection.h"],
     deps = ["//proto:enums"],
 )
+
+cc_library(
+    name = "standard",
+    hdrs = ["standard.h"],
+)

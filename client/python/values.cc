@@ -8,6 +8,7 @@
 
 #include "common/aten/dtype.h"
 #include "common/aten/enum_names.h"
+#include "common/standard.h"
 
 namespace opjudge::python {
 namespace {
@@ -72,10 +73,17 @@ Claim ReadClaim(PyObject* claim) {
   PyObject* arguments = nullptr;
   PyObject* results = nullptr;
   int allow_tf32 = 0;
-  if (PyArg_ParseTuple(claim, "UOOp", &op, &arguments, &results, &allow_tf32) == 0) {
+  const char* standard = nullptr;
+  if (PyArg_ParseTuple(claim, "UOOpz", &op, &arguments, &results, &allow_tf32, &standard) == 0) {
     throw PythonError();
   }
-  Claim out{.op = Text(op), .allow_tf32 = allow_tf32 != 0};
+  if (standard != nullptr && !FindStandard(standard)) {
+    PyErr_SetString(PyExc_ValueError, NoSuchStandard(standard).c_str());
+    throw PythonError();
+  }
+  Claim out{.op = Text(op),
+            .allow_tf32 = allow_tf32 != 0,
+            .standard = standard != nullptr ? standard : ""};
   ForEach(arguments, [&](PyObject* argument) {
     auto [value, type] = Read(PyTuple_GetItem(argument, 1));
     out.arguments.push_back({Text(PyTuple_GetItem(argument, 0)), std::move(value), std::move(type),

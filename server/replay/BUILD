@@ -5,6 +5,43 @@ cc_library(
 )
 
 cc_library(
+    name = "operator_page",
+    srcs = ["operator_page.cc"],
+    hdrs = ["operator_page.h"],
+    deps = [":operator_table"],
+)
+
+cc_binary(
+    name = "print_operator_page",
+    srcs = ["operator_page_main.cc"],
+    deps = [":operator_page"],
+)
+
+cc_test(
+    name = "operator_page_test",
+    size = "small",
+    srcs = ["operator_page_test.cc"],
+    data = ["//:docs/operators.md"],
+    deps = [
+        ":operator_page",
+        ":operator_table",
+        "@conda//:gtest",
+    ],
+)
+
+cc_library(
+    name = "hidden_inputs",
+    srcs = ["hidden_inputs.cc"],
+    hdrs = ["hidden_inputs.h"],
+    deps = [
+        ":invocation",
+        "//common:layout",
+        "//common:upb",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
     name = "failure",
     hdrs = ["failure.h"],
 )
@@ -40,6 +77,7 @@ cc_library(
     srcs = ["replay.cc"],
     hdrs = ["replay.h"],
     deps = [
+        ":hidden_inputs",
         ":invocation",
         "//common:layout",
         "//common:upb",
@@ -75,12 +113,79 @@ cc_library(
 )
 
 cc_library(
+    name = "ruling",
+    hdrs = ["ruling.h"],
+    deps = [
+        ":invocation",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "ties",
+    srcs = ["ties.cc"],
+    hdrs = ["ties.h"],
+    deps = [
+        ":claims",
+        ":invocation",
+        ":replay",
+        ":ruling",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "overwrites",
+    srcs = ["overwrites.cc"],
+    hdrs = ["overwrites.h"],
+    deps = [
+        ":claims",
+        ":invocation",
+        ":ruling",
+        ":ties",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "factors",
+    srcs = ["factors.cc"],
+    hdrs = ["factors.h"],
+    deps = [
+        ":claims",
+        ":invocation",
+        ":replay",
+        ":ruling",
+        "//server/standards:values",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "strata",
+    srcs = ["strata.cc"],
+    hdrs = ["strata.h"],
+    deps = [
+        ":claims",
+        "//server/standards:assessment",
+        "//server/standards:calibrated",
+        "//server/standards:metrics",
+        "//server/standards:tolerance",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
     name = "appeal",
     srcs = ["appeal.cc"],
     hdrs = ["appeal.h"],
     deps = [
         ":claims",
+        ":factors",
         ":invocation",
+        ":overwrites",
+        ":ruling",
+        ":ties",
         "@conda//:torch",
     ],
 )
@@ -93,9 +198,11 @@ cc_library(
         ":appeal",
         ":calibration",
         ":claims",
+        ":factors",
         ":failure",
         ":invocation",
         ":replay",
+        ":strata",
         ":verdict",
         "//server/standards:calibrated",
         "//server/standards:exact",
@@ -107,11 +214,16 @@ cc_library(
     srcs = ["judge.cc"],
     hdrs = ["judge.h"],
     deps = [
+        ":calibration",
+        ":compare",
         ":contract",
         ":failure",
+        ":fixed_trial",
         ":invocation",
+        ":random",
         ":trial",
         ":verdict",
+        "//common:standard",
         "//common:upb",
         "//proto:upb",
     ],
@@ -153,6 +265,91 @@ cc_library(
         ":invocation",
         "//common:upb",
         "//server/standards:exact",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "dropout_mask",
+    srcs = ["dropout_mask.cc"],
+    hdrs = ["dropout_mask.h"],
+    deps = ["@conda//:torch"],
+)
+
+cc_library(
+    name = "random_law",
+    srcs = ["random_law.cc"],
+    hdrs = ["random_law.h"],
+    deps = [
+        ":invocation",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "random_statistics",
+    srcs = ["random_statistics.cc"],
+    hdrs = ["random_statistics.h"],
+    deps = [
+        ":random_law",
+        "//server/standards:values",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "random",
+    srcs = ["random.cc"],
+    hdrs = ["random.h"],
+    deps = [
+        ":claims",
+        ":dropout_mask",
+        ":failure",
+        ":invocation",
+        ":random_law",
+        ":random_statistics",
+        ":replay",
+        ":verdict",
+        "//server/standards:calibrated",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "fixed_trial",
+    srcs = ["fixed_trial.cc"],
+    hdrs = ["fixed_trial.h"],
+    deps = [
+        ":appeal",
+        ":calibration",
+        ":claims",
+        ":factors",
+        ":failure",
+        ":invocation",
+        ":replay",
+        ":verdict",
+        "//common:standard",
+        "//common:upb",
+        "//server/standards:fixed",
+        "//server/standards:metrics",
+    ],
+)
+
+cc_library(
+    name = "compare",
+    srcs = ["compare.cc"],
+    hdrs = ["compare.h"],
+    deps = [
+        ":claims",
+        ":invocation",
+        ":operator_table",
+        ":verdict",
+        "//common:standard",
+        "//proto:upb",
+        "//server/standards:calibrated",
+        "//server/standards:exact",
+        "//server/standards:fixed",
+        "//server/standards:metrics",
         "@conda//:torch",
     ],
 )

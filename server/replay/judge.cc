@@ -5,9 +5,13 @@
 #include <new>
 
 #include "common/upb.h"
+#include "server/replay/calibration.h"
+#include "server/replay/compare.h"
 #include "server/replay/contract.h"
 #include "server/replay/failure.h"
+#include "server/replay/fixed_trial.h"
 #include "server/replay/invocation.h"
+#include "server/replay/random.h"
 #include "server/replay/trial.h"
 
 namespace opjudge {
@@ -26,15 +30,26 @@ bool FitsInMemory(const Invocation& call) {
   return bytes <= kMemoryBytes;
 }
 
+Verdict Try(const Invocation& call, Operator& op, Standard standard) {
+  if (KindOf(call) == Kind::kRandom) return TryRandomCall(call);
+  if (standard == Standard::kCalibrated) return TryCall(call, op.confirmed_signatures);
+  return TryCallByFixedLimits(call, standard);
+}
+
 }  // namespace
 
 Judge::Judge(int threads) { SetUpLibtorch(threads); }
 
 Judge::~Judge() = default;
 
-Verdict Judge::Decide(const opjudge_v1_Call& call, const std::byte* memory) {
+Verdict Judge::Decide(const opjudge_v1_Call& call, const std::byte* memory,
+                      std::string_view standard) {
+  if (const std::string_view own = View(opjudge_v1_Call_standard(&call)); !own.empty())
+    standard = own;
+  const std::optional<Standard> known = FindStandard(standard);
+  if (!known) return Skip(call, opjudge_v1_CAUSE_INVALID_CALL, NoSuchStandard(standard));
   try {
-    return DecideOrThrow(call, memory);
+    return DecideOrThrow(call, memory, *known);
   } catch (const BindError& error) {
     return Skip(call, opjudge_v1_CAUSE_INVALID_CALL, FirstLine(error));
   } catch (const std::exception& error) {
@@ -47,9 +62,12 @@ Verdict Judge::Decide(const opjudge_v1_Call& call, const std::byte* memory) {
   }
 }
 
-Verdict Judge::DecideOrThrow(const opjudge_v1_Call& call, const std::byte* memory) {
+Verdict Judge::DecideOrThrow(const opjudge_v1_Call& call, const std::byte* memory,
+                             Standard standard) {
   const opjudge_v1_Origin* origin = opjudge_v1_Call_origin(&call);
-  Operator* op = origin == nullptr ? nullptr : Find(View(opjudge_v1_Origin_op(origin)));
+  const std::string_view name = origin == nullptr ? "" : View(opjudge_v1_Origin_op(origin));
+  if (name == kCompareOperator) return Compare(call, memory, standard);
+  Operator* op = Find(name);
   if (op == nullptr) {
     return Skip(call, opjudge_v1_CAUSE_UNKNOWN_OPERATOR,
                 "the server's PyTorch has no such operator");
@@ -59,7 +77,7 @@ Verdict Judge::DecideOrThrow(const opjudge_v1_Call& call, const std::byte* memor
   }
   const Invocation invocation(*op, call, memory);
   if (!FitsInMemory(invocation)) throw std::bad_alloc();
-  Verdict verdict = TryCall(invocation, op->confirmed_signatures);
+  Verdict verdict = Try(invocation, *op, standard);
   if (verdict.status == opjudge_v1_STATUS_FAIL) return verdict;
   if (auto breach = FindContractBreach(invocation)) {
     return {opjudge_v1_STATUS_FAIL, opjudge_v1_CAUSE_CONTRACT, *std::move(breach),

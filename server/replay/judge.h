@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/standard.h"
 #include "proto/opjudge/v1/call.upb.h"
 #include "server/replay/verdict.h"
 
@@ -23,11 +24,13 @@ class Judge {
   explicit Judge(int threads);
   ~Judge();
 
-  // `memory` is where the blobs' offsets count from. What goes wrong becomes a skip.
-  Verdict Decide(const opjudge_v1_Call& call, const std::byte* memory);
+  // `memory` is where the blobs' offsets count from. What goes wrong becomes a skip. `standard` is
+  // the run's, which the call may override.
+  Verdict Decide(const opjudge_v1_Call& call, const std::byte* memory,
+                 std::string_view standard = "calibrated");
 
  private:
-  Verdict DecideOrThrow(const opjudge_v1_Call& call, const std::byte* memory);
+  Verdict DecideOrThrow(const opjudge_v1_Call& call, const std::byte* memory, Standard standard);
   Operator* Find(std::string_view name);
 
   std::map<std::string, std::unique_ptr<Operator>, std::less<>> operators_;

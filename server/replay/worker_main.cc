@@ -61,7 +61,8 @@ class Worker {
     for (const opjudge_v1_Call* call : Items(opjudge_v1_WorkRequest_calls, request)) {
       const auto memory = memories_.find(opjudge_v1_WorkRequest_memory(request));
       if (memory == memories_.end()) throw std::runtime_error("a request names no known memory");
-      Encode(judge_.Decide(*call, memory->second->data()),
+      Encode(judge_.Decide(*call, memory->second->data(),
+                           View(opjudge_v1_WorkRequest_standard(request))),
              opjudge_v1_WorkResponse_add_verdicts(response, arena), arena);
     }
     for (const uint64_t closed : Items(opjudge_v1_WorkRequest_closed_memories, request)) {

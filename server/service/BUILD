@@ -42,6 +42,7 @@ cc_library(
         ":judge_stream",
         "//common:random_id",
         "//common:shared_memory",
+        "//common:standard",
         "//proto:service",
         "@conda//:absl",
     ],

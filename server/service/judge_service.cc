@@ -9,11 +9,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/random_id.h"
+#include "common/standard.h"
 
 namespace opjudge {
 namespace {
 
-constexpr std::string_view kCalibrated = "calibrated";
 constexpr size_t kMaxRunNameBytes = 200;
 constexpr size_t kMaxClientIdBytes = 64;
 
@@ -59,9 +59,8 @@ grpc::Status JudgeService::Judge(grpc::ServerContext* context, JudgeStream::Rpc*
 }
 
 absl::StatusOr<Run> JudgeService::CreateOrJoinRun(const v1::OpenRunRequest& request) {
-  if (request.standard() != kCalibrated) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "there is no standard named '", request.standard(), "'; use '", kCalibrated, "'"));
+  if (!FindStandard(request.standard())) {
+    return absl::InvalidArgumentError(NoSuchStandard(request.standard()));
   }
   if (request.name().size() > kMaxRunNameBytes ||
       std::ranges::any_of(request.name(), absl::ascii_iscntrl)) {

@@ -36,6 +36,7 @@ cc_library(
     hdrs = ["metrics.h"],
     deps = [
         ":block",
+        ":survey",
         ":tolerance",
         ":values",
     ],
@@ -70,6 +71,63 @@ cc_test(
     deps = [
         ":calibrated",
         ":exact",
+        ":metrics",
+        "@conda//:gtest",
+        "@conda//:highway",
+    ],
+)
+
+cc_library(
+    name = "tally",
+    srcs = ["tally.cc"],
+    hdrs = ["tally.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":block",
+        "//common:dtype",
+        "@conda//:highway",
+    ],
+)
+
+cc_library(
+    name = "survey",
+    srcs = ["survey.cc"],
+    hdrs = ["survey.h"],
+    deps = [
+        ":assessment",
+        ":block",
+        ":tally",
+    ],
+)
+
+cc_library(
+    name = "criterion",
+    srcs = ["criterion.cc"],
+    hdrs = ["criterion.h"],
+    deps = [
+        "//common:dtype",
+        "//common:standard",
+    ],
+)
+
+cc_library(
+    name = "fixed",
+    srcs = ["fixed.cc"],
+    hdrs = ["fixed.h"],
+    deps = [
+        ":criterion",
+        ":exact",
+        ":survey",
+        ":values",
+    ],
+)
+
+cc_test(
+    name = "fixed_test",
+    size = "small",
+    srcs = ["fixed_test.cc"],
+    deps = [
+        ":fixed",
         ":metrics",
         "@conda//:gtest",
         "@conda//:highway",

@@ -77,23 +77,38 @@ void Add(const Sums& part, Sums& total) {
   total.nonzero_references += part.nonzero_references;
 }
 
+// Loads the values from `begin` on, of `count` in all.
+void LoadBlock(const Comparison& comparison, int64_t begin, int64_t count, Block& block) {
+  block.count = static_cast<int>(std::min<int64_t>(kBlockValues, count - begin));
+  block.has_baseline = comparison.baseline.present();
+  block.has_spread = comparison.spread.present();
+  LoadLane(comparison.device, begin, block.count, block.device);
+  LoadLane(comparison.reference, begin, block.count, block.reference);
+  if (block.has_baseline) LoadLane(comparison.baseline, begin, block.count, block.baseline);
+  if (block.has_spread) LoadLane(comparison.spread, begin, block.count, block.spread);
+}
+
 }  // namespace
 
-Metrics Measure(const Comparison& comparison, const Tolerance& tolerance) {
+void Measure(const Comparison& comparison, Survey& survey) {
+  const int64_t count = comparison.count();
+  Block block;
+  for (int64_t begin = 0; begin < count; begin += kBlockValues) {
+    LoadBlock(comparison, begin, count, block);
+    survey.Add(block, begin);
+  }
+}
+
+Metrics Measure(const Comparison& comparison, const Tolerance& tolerance, Survey* survey) {
   const DtypeInfo& dtype = *comparison.device.dtype;
   const BlockScales scales = ScalesFor(dtype, tolerance);
   const int64_t count = comparison.count();
   Metrics metrics{.sums = {.max_overshoot = -HUGE_VAL}, .finite_values = count};
 
   Block block;
-  block.has_baseline = comparison.baseline.present();
-  block.has_spread = comparison.spread.present();
   for (int64_t begin = 0; begin < count; begin += kBlockValues) {
-    block.count = static_cast<int>(std::min<int64_t>(kBlockValues, count - begin));
-    LoadLane(comparison.device, begin, block.count, block.device);
-    LoadLane(comparison.reference, begin, block.count, block.reference);
-    if (block.has_baseline) LoadLane(comparison.baseline, begin, block.count, block.baseline);
-    if (block.has_spread) LoadLane(comparison.spread, begin, block.count, block.spread);
+    LoadBlock(comparison, begin, count, block);
+    if (survey != nullptr) survey->Add(block, begin);
 
     Sums sums = SumBlock(scales, block);
     if (!sums.finite) {

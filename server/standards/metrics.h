@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "server/standards/block.h"
+#include "server/standards/survey.h"
 #include "server/standards/tolerance.h"
 #include "server/standards/values.h"
 
@@ -25,7 +26,11 @@ struct Metrics {
   double rmse = 0;
 };
 
-// The device's output must be of a float or complex dtype, and the reference present.
-Metrics Measure(const Comparison& comparison, const Tolerance& tolerance);
+// The device's output must be of a float or complex dtype, and the reference present. The same
+// pass fills `survey`, if there is one.
+Metrics Measure(const Comparison& comparison, const Tolerance& tolerance, Survey* survey = nullptr);
+
+// Fills `survey` alone, for an output of any dtype.
+void Measure(const Comparison& comparison, Survey& survey);
 
 }  // namespace opjudge

@@ -3,8 +3,9 @@
 # The extension needs the libtorch that this loads.
 import torch  # noqa: F401
 
+from opjudge._compare import compare
 from opjudge._judge import Judge, mark_step
 from opjudge._native import Error
 from opjudge._verdict import CallFailed, Output, Unchecked, Verdict
 
-__all__ = ["CallFailed", "Error", "Judge", "Output", "Unchecked", "Verdict", "mark_step"]
+__all__ = ["CallFailed", "Error", "Judge", "Output", "Unchecked", "Verdict", "compare", "mark_step"]

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-# Operator, (name, value, value after the call) for each argument, results, allow_tf32.
-Claim = tuple[str, list[tuple[str, object, object]], list[object], bool]
+# Operator, (name, value, value after the call) for each argument, results, allow_tf32, standard.
+Claim = tuple[str, list[tuple[str, object, object]], list[object], bool, str | None]
 
 _ENUMS = (torch.dtype, torch.layout, torch.memory_format)
 
@@ -57,6 +57,7 @@ def make_claim(
     result: object,
     mutated: Mapping[int | str, object],
     allow_tf32: bool,
+    standard: str | None,
 ) -> Claim:
     schema: torch.FunctionSchema | None
     if isinstance(op, torch._ops.OpOverload):
@@ -85,4 +86,5 @@ def make_claim(
     arguments += [(key, _plain(value), after(key)) for key, value in kwargs.items()]
     if unclaimed:
         raise ValueError(f"mutated names {list(unclaimed)}, which the call has no argument for")
-    return name, arguments, [_plain(item) for item in _results(result, schema)], allow_tf32
+    results = [_plain(item) for item in _results(result, schema)]
+    return name, arguments, results, allow_tf32, standard

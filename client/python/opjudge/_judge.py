@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from opjudge import _devices, _native, _process
-from opjudge._claim import make_claim
+from opjudge._claim import Claim, make_claim
 from opjudge._verdict import CallFailed, Unchecked, Verdict, parse_verdict
 
 _COMMAND = Path(__file__).parent / "bin" / "opjudge"
@@ -59,6 +59,8 @@ class Judge:
         Error: if the server cannot be reached, or the database cannot be written.
     """
 
+    _AGENT_FLAGS: tuple[str, ...] = ()
+
     def __init__(
         self,
         server: str | None = None,
@@ -71,7 +73,7 @@ class Judge:
         _process.prepare()
         _devices.prepare()
         flags = {"server": server, "tls": tls, "standard": standard, "db": db, "run-id": run_id}
-        command = [str(_COMMAND), "agent"]
+        command = [str(_COMMAND), "agent", *self._AGENT_FLAGS]
         command += [f"--{k}={os.fspath(v)}" for k, v in flags.items() if v is not None]
         # The agent has the file open once it has started, and nothing else needs its name.
         with tempfile.NamedTemporaryFile(prefix="opjudge-") as file:
@@ -191,6 +193,8 @@ class Judge:
         result: object = None,
         mutated: Mapping[int | str, object] | None = None,
         allow_tf32: bool = False,
+        *,
+        standard: str | None = None,
     ) -> Verdict:
         """Judges one claimed result, such as a custom kernel's.
 
@@ -201,11 +205,19 @@ class Judge:
             result: what the call returned. None stands for an opaque or absent output.
             mutated: from an argument's index or name to its value after the call.
             allow_tf32: whether products and convolutions were allowed to use TF32.
+            standard: takes the place of the judge's own for this call.
 
         Returns:
             The verdict. A call that the server refuses or cannot replay is a skip.
+
+        Raises:
+            ValueError: if there is no such standard.
         """
-        claim = make_claim(op, args, kwargs or {}, result, mutated or {}, allow_tf32)
+        return self._submit(
+            make_claim(op, args, kwargs or {}, result, mutated or {}, allow_tf32, standard)
+        )
+
+    def _submit(self, claim: Claim) -> Verdict:
         call = _native.check(self._session, claim)
         self.wait()
         return next(verdict for verdict in reversed(self._read()) if verdict.id == call)
