@@ -1,5 +1,7 @@
 load("//tools:stage.bzl", "stage")
 
+exports_files(["docs/operators.md"])
+
 # The Python package, with the programs inside it.
 stage(
     name = "stage",

@@ -39,3 +39,17 @@ def captured(judge):
         return judge.verdicts()[before:]
 
     return capture
+
+
+@pytest.fixture
+def tell_apart(judge):
+    """Asserts that one result of a call passes and the others fail, and returns their verdicts."""
+
+    def check(op, args, right, *wrong, **kwargs):
+        verdict = judge.check(op, args, kwargs, right)
+        assert verdict.status == "pass", verdict
+        verdicts = [judge.check(op, args, kwargs, result) for result in wrong]
+        assert [verdict.status for verdict in verdicts] == ["fail"] * len(wrong), verdicts
+        return verdicts
+
+    return check

@@ -30,6 +30,8 @@ bool IsResultSpecified(const Invocation& call, size_t index) {
   if (const IValue& mask = call.Argument("output_mask"); mask.isList()) {
     return index >= mask.toListRef().size() || mask.toListRef()[index].toBool();
   }
+  // Each device has its own default driver, and each driver fills other results.
+  if (call.op.base_name == "linalg_lstsq") return index == 0 || !call.Argument("driver").isNone();
   // Outside training, batch norm's saved statistics are empty on some devices and not on others.
   const bool evaluates = call.FlagIs("training", false) ||
                          call.op.base_name.ends_with("_no_training") ||

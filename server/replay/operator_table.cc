@@ -11,7 +11,7 @@ using enum Kind;
 using enum Ambiguity;
 
 // List only what computes on tensors. An operator that touches files, prints, or reaches outside
-// its tensors' elements (`from_file`, `_print`, `set_`, `as_strided_copy`) must stay out.
+// its tensors' elements (`from_file`, `_print`, `set_`) must stay out.
 constexpr auto kRules = std::to_array<Rule>({
     {.kind = kExact,
      .reason = "moves values without changing them",
@@ -30,6 +30,13 @@ constexpr auto kRules = std::to_array<Rule>({
               "tril triu unbind_copy unfold_copy unsafe_split unsafe_split_with_sizes "
               "unsqueeze_copy upsample_nearest1d upsample_nearest2d upsample_nearest3d "
               "view_as_complex_copy view_as_real_copy view_copy"},
+    {.kind = kExact,
+     .reason = "moves values in a storage, which the server rebuilds from the argument's elements",
+     .names = "as_strided_copy as_strided_scatter"},
+    {.kind = kExact,
+     .reason = "is a composite of operators that move or compare values",
+     .names = "argwhere clip column_stack concat concatenate diag dstack fliplr flipud hstack "
+              "isclose pad take_along_dim tile vstack"},
     {.kind = kExact,
      .reason = "writes constants",
      .names = "_new_zeros_with_same_feature_meta eye fill full full_like index_fill masked_fill "
@@ -67,7 +74,7 @@ constexpr auto kRules = std::to_array<Rule>({
      .reason = "writes at indices, where any of several writes may land last",
      .names = "_index_put_impl _unsafe_index_put index_copy index_put max_unpool2d max_unpool3d "
               "put scatter"},
-    {.kind = kRounded, .reason = "casts", .names = "_to_copy copy"},
+    {.kind = kRounded, .ambiguity = kCastOutOfRange, .reason = "casts", .names = "_to_copy copy"},
     {.kind = kArithmetic,
      .reason = "is one IEEE operation",
      .names = "abs add mul round rsub sgn sub"},
@@ -119,16 +126,20 @@ constexpr auto kRules = std::to_array<Rule>({
               "_log_softmax_backward_data _masked_softmax _masked_softmax_backward "
               "_pdist_backward _pdist_forward _safe_softmax _segment_reduce_backward _softmax "
               "_softmax_backward_data adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d "
-              "addr avg_pool1d avg_pool2d avg_pool2d_backward avg_pool3d binary_cross_entropy "
-              "binary_cross_entropy_with_logits bincount col2im cross_entropy_loss cumprod cumsum "
-              "dist dot embedding_dense_backward embedding_renorm histc histogram huber_loss "
-              "l1_loss linalg__powsum linalg_cross linalg_vector_norm mean mse_loss "
+              "avg_pool1d avg_pool2d avg_pool2d_backward avg_pool3d binary_cross_entropy "
+              "binary_cross_entropy_with_logits bincount col2im cross_entropy_loss cumprod "
+              "dist dot embedding_renorm histc histogram huber_loss "
+              "l1_loss linalg__powsum linalg_cross mse_loss "
               "multi_margin_loss multi_margin_loss_backward multilabel_margin_loss_backward "
-              "multilabel_margin_loss_forward nansum nll_loss nll_loss2d_forward nll_loss_forward "
-              "norm powsum prod renorm segment_reduce smooth_l1_loss soft_margin_loss softmax std "
-              "std_mean sum trace var var_mean vdot"},
+              "multilabel_margin_loss_forward nll_loss nll_loss2d_forward nll_loss_forward "
+              "powsum prod renorm segment_reduce smooth_l1_loss soft_margin_loss softmax std "
+              "std_mean trace var var_mean vdot"},
     {.kind = kAccumulating,
-     .traits = kCancelsInside,
+     .traits = kSeparateSums,
+     .reason = "sums terms that belong to one element each",
+     .names = "addr cumsum embedding_dense_backward linalg_vector_norm mean nansum norm sum"},
+    {.kind = kAccumulating,
+     .traits = kCancelsInside | kSeparateSums,
      .reason = "subtracts the largest term and adds it back",
      .names = "_log_softmax _logcumsumexp log_softmax logcumsumexp logsumexp"},
     {.kind = kAccumulating,
@@ -153,12 +164,12 @@ constexpr auto kRules = std::to_array<Rule>({
      .reason = "also returns a workspace",
      .names = "_batch_norm_with_update"},
     {.kind = kAccumulating,
-     .traits = kProduct,
+     .traits = kProduct | kSeparateSums,
      .reason = "is a matrix product",
      .names = "_euclidean_dist _grouped_mm _scaled_mm _trilinear _weight_int8pack_mm bmm matmul "
               "mm mv"},
     {.kind = kAccumulating,
-     .traits = kProduct | kLateBias,
+     .traits = kProduct | kLateBias | kSeparateSums,
      .reason = "is a matrix product and a sum, which may be two kernels",
      .names = "_addmm_activation addbmm addmm addmv baddbmm linear"},
     {.kind = kAccumulating,
@@ -179,10 +190,23 @@ constexpr auto kRules = std::to_array<Rule>({
               "_scaled_dot_product_flash_attention_for_cpu_backward _transform_bias_rescale_qkv "
               "_transformer_encoder_layer_fwd scaled_dot_product_attention"},
     {.kind = kAccumulating,
+     .traits = kProduct | kSeparateSums,
+     .reason = "is a composite around one matrix product",
+     .names = "inner linalg_matmul outer tensordot"},
+    {.kind = kAccumulating,
+     .traits = kProduct | kRoundsAlongTheWay,
+     .reason = "is a composite that rounds after each of its parts",
+     .names = "bilinear cosine_similarity einsum gru_cell kl_div linalg_multi_dot lstm_cell "
+              "rnn_relu_cell rnn_tanh_cell"},
+    {.kind = kAccumulating,
      .traits = kProduct | kRoundsAlongTheWay,
      .specified_results = 3,
      .reason = "rounds its state at every step, and also returns a workspace",
      .names = "mkldnn_rnn_layer"},
+    {.kind = kAccumulating,
+     .traits = kProduct | kRoundsAlongTheWay,
+     .reason = "rounds its state at every step, and reads a workspace that the server rebuilds",
+     .names = "mkldnn_rnn_layer_backward"},
     {.kind = kAccumulating,
      .traits = kAtomics,
      .reason = "adds into its output from many threads",
@@ -217,10 +241,14 @@ constexpr auto kRules = std::to_array<Rule>({
               "linalg_lu_solve linalg_matrix_exp linalg_matrix_sqrth linalg_pinv linalg_polar "
               "linalg_solve_triangular ormqr triangular_solve"},
     {.kind = kAccumulating,
-     .ambiguity = kUnchecked,
+     .ambiguity = kFactors,
      .reason = "is free in the signs, order or pivots of its factors",
      .names = "_linalg_eigh _linalg_eigvals _linalg_svd geqrf linalg_eig linalg_eigvals "
-              "linalg_ldl_factor_ex linalg_lstsq linalg_lu linalg_lu_factor_ex linalg_qr"},
+              "linalg_ldl_factor_ex linalg_lu linalg_lu_factor_ex linalg_qr"},
+    {.kind = kAccumulating,
+     .ambiguity = kDeficientRank,
+     .reason = "has many solutions if the matrix lacks full rank",
+     .names = "linalg_lstsq"},
     {.kind = kRandom,
      .reason = "draws random numbers",
      .names = "_fused_dropout _sample_dirichlet _standard_gamma bernoulli binomial cauchy dropout "
@@ -229,9 +257,21 @@ constexpr auto kRules = std::to_array<Rule>({
               "random randperm rrelu_with_noise rrelu_with_noise_functional uniform"},
 });
 
+constexpr auto kOmissions = std::to_array<Omission>({
+    {"reads files or prints", "_print from_file"},
+    {"changes which memory a tensor uses, and computes nothing", "as_strided resize resize_as set"},
+    {"leaves its output's values unspecified", "empty empty_like empty_strided new_empty"},
+    {"works on sparse tensors, which the wire does not carry",
+     "_sparse_addmm _sparse_mm_reduce_impl _to_dense _to_sparse sparse_sampled_addmm"},
+    {"is a composite, of which capture sees and judges the parts; so are many others",
+     "kron linalg_eigh linalg_norm linalg_svd"},
+});
+
 }  // namespace
 
 std::span<const Rule> AllRules() { return kRules; }
+
+std::span<const Omission> AllOmissions() { return kOmissions; }
 
 std::vector<std::string_view> NamesOf(const Rule& rule) {
   std::vector<std::string_view> names;

@@ -39,6 +39,8 @@ enum Trait : std::uint16_t {
   kCancelsInside = 1 << 5,
   // Divides by the root of a sum, and may return its statistics in float32 where the CPU does not.
   kNormalizes = 1 << 6,
+  // Each element errs with its own terms only, so large ones are no excuse for small ones.
+  kSeparateSums = 1 << 7,
 };
 
 // Why an output that differs from the replay's may still be right. See appeal.h.
@@ -47,7 +49,9 @@ enum class Ambiguity : std::uint8_t {
   kTiesAlongDim,
   kTiesInWindow,
   kDuplicateIndices,
-  kUnchecked,
+  kCastOutOfRange,
+  kFactors,
+  kDeficientRank,
 };
 
 struct Rule {
@@ -63,7 +67,14 @@ struct Rule {
   bool has(Trait trait) const { return (traits & trait) != 0; }
 };
 
+// Operators that are left out on purpose.
+struct Omission {
+  std::string_view reason;
+  std::string_view names;
+};
+
 std::span<const Rule> AllRules();
+std::span<const Omission> AllOmissions();
 std::vector<std::string_view> NamesOf(const Rule& rule);
 
 // "add" for "aten::add_.Tensor" and "aten::_foreach_add.List". Empty outside the aten namespace.

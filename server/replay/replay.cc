@@ -11,6 +11,7 @@
 #include "common/aten/dtype.h"
 #include "common/layout.h"
 #include "common/upb.h"
+#include "server/replay/hidden_inputs.h"
 
 namespace opjudge {
 namespace {
@@ -128,6 +129,7 @@ class Replayer {
       if (call_.op.mutates[index]) outcome.mutated[index] = outcome.results.back();
     }
     AdaptToCpu(outcome.results);
+    RebuildHiddenInputs(call_, outcome.results);
     SetDefaultDtype();
     call_.op.run(outcome.results);
     return outcome;
@@ -161,6 +163,8 @@ class Replayer {
       const c10::ScalarType type = Raise(tensor.scalar_type(), *raised_);
       if (type != tensor.scalar_type()) tensor = tensor.to(type);
     }
+    // The CPU picks its math library by layout, and a verdict should not follow that choice.
+    if (!raised_ && call_.rule.kind == Kind::kMath) tensor = tensor.contiguous();
     if (at::Tensor view = aliases_.Place(original, tensor); view.defined()) return view;
     return call_.op.mutates[index] && tensor.is_same(original) ? tensor.clone() : tensor;
   }

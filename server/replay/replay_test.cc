@@ -42,7 +42,7 @@ TEST(OperatorTableTest, AllFormsOfAnOperatorShareItsRule) {
 
 TEST(OperatorTableTest, LeavesOutWhatReachesBeyondItsTensors) {
   for (const char* op : {"aten::from_file", "aten::_print", "aten::set_.source_Tensor",
-                         "aten::as_strided_copy", "aten::as_strided_scatter", "other::add"}) {
+                         "aten::as_strided", "other::add"}) {
     EXPECT_EQ(FindRule(op), nullptr) << op;
   }
 }
@@ -209,7 +209,8 @@ TEST_F(JudgeTest, DuplicateIndicesExcuseOnlyTheContestedElement) {
                   {Tensor({0, 0}), Integer(0), Indices({0, 0}), Tensor({1, 2})}, {Tensor(claimed)})
         .status;
   };
-  EXPECT_EQ(scatter({1, 0}), opjudge_v1_STATUS_SKIP);
+  EXPECT_EQ(scatter({1, 0}), opjudge_v1_STATUS_PASS);
+  EXPECT_EQ(scatter({3, 0}), opjudge_v1_STATUS_FAIL);
   EXPECT_EQ(scatter({2, 1}), opjudge_v1_STATUS_FAIL);
 }
 

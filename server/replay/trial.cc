@@ -9,9 +9,10 @@
 #include "server/replay/appeal.h"
 #include "server/replay/calibration.h"
 #include "server/replay/claims.h"
+#include "server/replay/factors.h"
 #include "server/replay/failure.h"
 #include "server/replay/replay.h"
-#include "server/standards/calibrated.h"
+#include "server/replay/strata.h"
 #include "server/standards/exact.h"
 
 namespace opjudge {
@@ -56,7 +57,7 @@ class Trial {
     for (size_t i = 0; i < claims_.size(); ++i) {
       if (!claims_[i].specified) continue;
       findings_[i].expected = Counterpart(*model, claims_[i]);
-      if (!findings_[i].expected.defined()) continue;
+      if (!findings_[i].expected.defined() || IsFreeFactor(call_, claims_[i])) continue;
       if (IsExact(claims_[i])) {
         AssessExactly(i);
       } else {
@@ -169,11 +170,13 @@ class Trial {
       const Claim& claim = claims_[i];
       Finding& finding = findings_[i];
       const at::Tensor center = Counterpart(reference, claim);
-      const Operands operands(claim, center.defined() ? center : finding.expected,
-                              CounterpartIn(baseline, claim), finding.spread);
-      const Comparison comparison = operands.comparison();
-      const Tolerance tolerance = calibration.ToleranceFor(claim);
-      finding.assessment = AssessCalibrated(Measure(comparison, tolerance), comparison, tolerance);
+      const Evidence evidence{center.defined() ? center : finding.expected,
+                              CounterpartIn(baseline, claim), finding.spread};
+      // Without a baseline, the elements of a pointwise output lend each other nothing.
+      const bool by_size =
+          kind_ == Kind::kAccumulating ? call_.rule.has(kSeparateSums) : baseline != nullptr;
+      finding.assessment =
+          AssessInStrata(claim, evidence, calibration.ToleranceFor(claim), by_size);
       return finding.assessment.passed();
     });
     return suspects_.empty();
@@ -186,23 +189,33 @@ class Trial {
       const Finding& finding = findings_[i];
       compared |= finding.expected.defined();
       if (finding.assessment.passed()) continue;
-      const Ruling ruling = Appeal(call_, claims_[i], finding.expected);
-      undecided |= ruling == Ruling::kUndecided;
-      if (ruling != Ruling::kWrong) continue;
+      const Opinion opinion = Review(call_, claims_[i], finding.expected);
+      undecided |= opinion.ruling == Ruling::kUndecided;
+      if (opinion.ruling != Ruling::kWrong) continue;
       const std::string where =
           claims_.size() > 1 ? "in " + Describe(call_, claims_[i]) + ", " : "";
+      if (!opinion.flaw.empty()) return Invalid(where + opinion.flaw);
       return Conclude(opjudge_v1_STATUS_FAIL, finding.assessment.cause,
                       where + finding.assessment.reason);
     }
+    if (compared && call_.rule.ambiguity == Ambiguity::kFactors) {
+      const Opinion opinion = ReviewFactors(call_);
+      if (opinion.ruling == Ruling::kWrong) return Invalid(opinion.flaw);
+      undecided |= opinion.ruling == Ruling::kUndecided;
+    }
     if (undecided) {
       return Skipped(opjudge_v1_CAUSE_NO_RULE,
-                     "it differs from the replay but may be right too, as the operator " +
+                     "no check can tell whether this answer is right, as the operator " +
                          std::string(call_.rule.reason));
     }
     if (!compared) {
       return Skipped(opjudge_v1_CAUSE_NOTHING_TO_COMPARE, "the call has no output to compare");
     }
     return Conclude(opjudge_v1_STATUS_PASS, opjudge_v1_CAUSE_UNSPECIFIED, "");
+  }
+
+  Verdict Invalid(std::string flaw) {
+    return Conclude(opjudge_v1_STATUS_FAIL, opjudge_v1_CAUSE_INVALID_ANSWER, std::move(flaw));
   }
 
   Verdict Skipped(opjudge_v1_Cause cause, std::string reason) {

@@ -48,6 +48,13 @@ double BiasRatio(const Sums& sums) {
                kMaxLean * values + 2 * std::sqrt(values) + static_cast<double>(shared));
 }
 
+std::string DescribeLean(const Sums& sums) {
+  const double share =
+      static_cast<double>(sums.lean) / static_cast<double>(sums.nonzero_references);
+  return std::format("a net {:.0f}% of the values are misrounded {} zero", 100 * std::abs(share),
+                     share > 0 ? "toward" : "away from");
+}
+
 std::string Quote(const Comparison& comparison, int64_t index) {
   const DtypeInfo& dtype = *comparison.device.dtype;
   return std::format("{} is {} but should be {}", comparison.Locate(index),
@@ -98,17 +105,17 @@ Assessment AssessCalibrated(const Metrics& metrics, const Comparison& comparison
     assessment.cause = opjudge_v1_CAUSE_WORST_ELEMENT;
     assessment.reason =
         std::format("{}, an error {:.3g}x the allowance", quote_worst(), worst_ratio);
+    // These tell a fault of the whole output from one of a few elements.
+    if (rms_ratio > 1)
+      assessment.reason += std::format("; RMS error is {:.3g}x the allowance", rms_ratio);
+    if (bias_ratio > 1) assessment.reason += "; " + DescribeLean(sums);
   } else if (rms_ratio > 1) {
     assessment.cause = opjudge_v1_CAUSE_RMS;
-    assessment.reason =
-        std::format("RMS error is {:.3g}x the allowance; at worst, {}", rms_ratio, quote_worst());
+    assessment.reason = std::format("RMS error is {:.3g}x the allowance; {}at worst, {}", rms_ratio,
+                                    bias_ratio > 1 ? DescribeLean(sums) + "; " : "", quote_worst());
   } else if (bias_ratio > 1) {
-    const double share =
-        static_cast<double>(sums.lean) / static_cast<double>(sums.nonzero_references);
     assessment.cause = opjudge_v1_CAUSE_BIAS;
-    assessment.reason =
-        std::format("a net {:.0f}% of the values are misrounded {} zero; at worst, {}",
-                    100 * std::abs(share), share > 0 ? "toward" : "away from", quote_worst());
+    assessment.reason = std::format("{}; at worst, {}", DescribeLean(sums), quote_worst());
   }
   return assessment;
 }
