@@ -74,7 +74,6 @@ def test_a_healthy_device_has_no_failure(healthy):
     assert healthy.status == 0, healthy.stderr
     assert {verdict["op"] for verdict in healthy.having("skip")} <= {
         "aten::matmul_backward",
-        "aten::native_dropout",
         "aten::native_dropout_backward",
     }
     phases = {verdict["phase"] for verdict in healthy.having("pass")}
@@ -153,3 +152,7 @@ def test_calls_before_a_sudden_exit_are_judged():
     run = check("sudden_exit")
     assert run.statuses("aten::sin") == ["pass"] * 20
     assert run.statuses("aten::cos") == ["fail"]
+
+
+def test_hf32_is_read_from_the_backends_module():
+    assert check("hf32").statuses("aten::mm") == ["fail", "pass"]

@@ -1,7 +1,5 @@
 """Random operators are judged by what must hold of their draws."""
 
-import itertools
-
 import pytest
 import torch
 from torch.nn import functional
@@ -44,7 +42,8 @@ def draw_everything(size, dtype):
         torch.empty(size, dtype=integer).random_()
 
 
-@pytest.mark.parametrize(("size", "dtype"), itertools.product([1, 7, 1000, 300_000], FLOATS))
+@pytest.mark.parametrize("size", [1, 7, 1000, 300_000])
+@pytest.mark.parametrize("dtype", FLOATS)
 def test_healthy_draws_pass(size, dtype, captured):
     verdicts = captured(lambda: draw_everything(size, dtype))
     assert [(v.op, v.reason) for v in verdicts if v.status != "pass"] == []
@@ -154,7 +153,7 @@ def test_uniform_that_leaves_a_strided_view_unwritten_fails(captured):
 
 @pytest.mark.parametrize("advances", [False, True])
 def test_the_same_draw_twice_fails(advances, captured):
-    numbers = torch.randn(64)
+    numbers = torch.randn(64 + advances)
 
     def kernel(self, mean=0.0, std=1.0, *, generator=None):
         if advances:
@@ -162,7 +161,7 @@ def test_the_same_draw_twice_fails(advances, captured):
         return self.copy_(numbers)
 
     with faults.overridden("normal_", kernel):
-        verdicts = captured(lambda: [torch.zeros(64).normal_() for _ in range(2)])
+        verdicts = captured(lambda: [torch.zeros_like(numbers).normal_() for _ in range(2)])
     first, second = (verdict for verdict in verdicts if verdict.op == "aten::normal_")
     assert (first.status, second.cause) == ("pass", "repeated_draw")
     assert ("state differed" if advances else "did not advance") in second.reason

@@ -7,10 +7,10 @@ import torch
 
 
 @contextlib.contextmanager
-def overridden(op, kernel):
+def overridden(op, kernel, backend="CPU"):
     with torch.library._scoped_library("aten", "IMPL") as library:
         with warnings.catch_warnings(action="ignore"):
-            library.impl(op, kernel, "CPU")
+            library.impl(op, kernel, backend)
         yield
 
 

@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import sys
+import types
 from pathlib import Path
 
 import torch
@@ -13,6 +14,7 @@ from torch.nn import functional
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import simulator
+from programs.faults import overridden
 from programs.train import digest
 
 VOCABULARY, WIDTH = 32, 16
@@ -175,6 +177,21 @@ def fallback():
     # The first reaches the fallback through its `out` form, the second directly.
     x.erf().erf()
     x.flip(0)
+
+
+def hf32():
+    """A product on 11-bit inputs, first undeclared and then declared as torch_npu does it."""
+
+    def kernel(a, b):
+        a, b = ((x.cpu().view(torch.int32) + 0x800 & ~0xFFF).view(torch.float32) for x in (a, b))
+        return (a @ b).to("sim")
+
+    x = torch.randn(64, 64).to("sim")
+    torch.sim.matmul = types.SimpleNamespace()
+    with overridden("mm", kernel, "PrivateUse1"):
+        for allowed in (False, True):
+            torch.sim.matmul.allow_hf32 = allowed
+            x.mm(x)
 
 
 def on_host():
