@@ -41,8 +41,8 @@ constexpr double kSmallValueLimit = 2;
 bool IsWide(const DtypeInfo& dtype) { return dtype.fraction_bits >= FLT_MANT_DIG - 1; }
 
 // Integers are measured as doubles.
-const DtypeInfo& AsFloat(const DtypeInfo& dtype) {
-  return dtype.is_inexact() ? dtype : *FindDtype(opjudge_v1_DTYPE_FLOAT64);
+const DtypeInfo& AsFloat(const Values& values) {
+  return *(values.dtype->is_inexact() ? values.dtype : FindDtype(opjudge_v1_DTYPE_FLOAT64));
 }
 
 const Constants& ConstantsFor(const DtypeInfo& dtype) {
@@ -69,7 +69,7 @@ class Grader {
         comparison_(comparison),
         device_(survey.device()),
         peer_(survey.peer()),
-        dtype_(AsFloat(*comparison.device.dtype)),
+        dtype_(AsFloat(comparison.device)),
         constants_(ConstantsFor(dtype_)) {}
 
   Grade Ladder() const {
@@ -229,8 +229,8 @@ Grade Skipped(opjudge_v1_Cause cause, std::string reason) {
 
 SurveyPlan PlanSurvey(const Criterion& criterion, std::string_view api,
                       const Comparison& comparison) {
-  const DtypeInfo& dtype = AsFloat(*comparison.device.dtype);
-  const DtypeInfo& reference = AsFloat(*comparison.reference.dtype);
+  const DtypeInfo& dtype = AsFloat(comparison.device);
+  const DtypeInfo& reference = AsFloat(comparison.reference);
   const Constants& constants = ConstantsFor(dtype);
   const bool is_bfloat16 = dtype.dtype == opjudge_v1_DTYPE_BFLOAT16;
   const bool accumulative = IsAccumulative(api);
