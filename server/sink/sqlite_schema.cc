@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 using sqlite::Connection;
 
 constexpr int kApplicationId = 0x6f706a64;  // "opjd"
-constexpr int kSchemaVersion = 2;
+constexpr int kSchemaVersion = 1;
 constexpr absl::Duration kBusyTimeout = absl::Seconds(30);
 constexpr uintmax_t kSmallestDatabaseBytes = 512;
 
@@ -60,12 +60,6 @@ CREATE TABLE verdict (
   PRIMARY KEY (client, sequence)
 ) WITHOUT ROWID;
 )sql";
-
-// Version 1 had no warnings. A reader must not write, so it gets a view that hides the table.
-constexpr char kUpgradeFromVersion1[] =
-    "ALTER TABLE client ADD COLUMN warned INTEGER NOT NULL DEFAULT 0;";
-constexpr char kViewOfVersion1[] =
-    "CREATE TEMP VIEW client AS SELECT *, 0 AS warned FROM main.client;";
 
 // Says what SQLite would sum up as "unable to open database file".
 absl::Status CheckPath(const std::string& path, SinkAccess access) {
@@ -136,16 +130,16 @@ absl::StatusOr<Connection> OpenFile(const std::string& path, SinkAccess access) 
   return database;
 }
 
-// 0 if the database is still empty.
-absl::StatusOr<int64_t> SchemaVersion(Connection& database, const std::string& path) {
-  int64_t version = 0;
+// False if the database is still empty.
+absl::StatusOr<bool> HasSchema(Connection& database, const std::string& path) {
+  bool found = false;
   ABSL_RETURN_IF_ERROR(
       database.Query("SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
                      "FROM pragma_application_id, pragma_user_version",
                      [&](const sqlite::Row& row) {
                        const int64_t application = row.Integer(0);
-                       version = row.Integer(1);
-                       const bool found = application != 0 || version != 0 || row.Integer(2) != 0;
+                       const int64_t version = row.Integer(1);
+                       found = application != 0 || version != 0 || row.Integer(2) != 0;
                        if (found && application != kApplicationId)
                          return database.Error(SQLITE_NOTADB);
                        if (version <= kSchemaVersion) return absl::OkStatus();
@@ -153,7 +147,7 @@ absl::StatusOr<int64_t> SchemaVersion(Connection& database, const std::string& p
                            "a newer opjudge wrote the database ", path, " (schema ", version,
                            ", not ", kSchemaVersion, "); upgrade opjudge, or choose another --db"));
                      }));
-  return version;
+  return found;
 }
 
 absl::Status EnableLog(Connection& database) {
@@ -171,11 +165,11 @@ absl::Status PrepareForWriting(Connection& database, const std::string& path) {
   ABSL_RETURN_IF_ERROR(EnableLog(database));
   ABSL_RETURN_IF_ERROR(database.ExecuteScript("PRAGMA synchronous = FULL"));
   return database.Write([&]() -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(const int64_t version, SchemaVersion(database, path));
+    ABSL_ASSIGN_OR_RETURN(const bool has_schema, HasSchema(database, path));
     // Stamping the file each time proves now, not after hours of training, that it can be written.
-    return database.ExecuteScript(absl::StrCat(
-        version == 0 ? kSchema : "", version == 1 ? kUpgradeFromVersion1 : "",
-        "PRAGMA application_id = ", kApplicationId, "; PRAGMA user_version = ", kSchemaVersion));
+    return database.ExecuteScript(absl::StrCat(has_schema ? "" : kSchema,
+                                               "PRAGMA application_id = ", kApplicationId,
+                                               "; PRAGMA user_version = ", kSchemaVersion));
   });
 }
 
@@ -187,12 +181,11 @@ absl::StatusOr<Connection> OpenVerdictDatabase(const std::string& path, SinkAcce
                                      : OpenFile(path, access));
   sqlite3_busy_timeout(database.handle(),
                        static_cast<int>(absl::ToInt64Milliseconds(kBusyTimeout)));
-  ABSL_ASSIGN_OR_RETURN(const int64_t version, SchemaVersion(database, path));
+  ABSL_ASSIGN_OR_RETURN(const bool has_schema, HasSchema(database, path));
   if (access == SinkAccess::kWrite || path.empty()) {
     ABSL_RETURN_IF_ERROR(PrepareForWriting(database, path));
   } else {
-    if (version == 0) return database.Error(SQLITE_NOTADB);
-    if (version == 1) ABSL_RETURN_IF_ERROR(database.ExecuteScript(kViewOfVersion1));
+    if (!has_schema) return database.Error(SQLITE_NOTADB);
     ABSL_RETURN_IF_ERROR(database.ExecuteScript("PRAGMA query_only = ON"));
   }
   return database;

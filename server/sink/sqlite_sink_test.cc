@@ -187,11 +187,7 @@ TEST_F(SqliteSinkTest, ReadingChangesNothing) {
   EXPECT_TRUE(Files() == before);
 }
 
-TEST_F(SqliteSinkTest, ReadsAndUpgradesTheSchemaWithoutWarnings) {
-  Join(*Open(), "run", "a");
-  RunSql("ALTER TABLE client DROP COLUMN warned; PRAGMA user_version = 1");
-  EXPECT_EQ(Open(SinkAccess::kRead)->ListRuns().value().at(0).warned, 0);
-
+TEST_F(SqliteSinkTest, CountsWarnings) {
   const auto sink = Open();
   v1::Verdict verdict = MakeVerdict(0);
   verdict.set_status(v1::STATUS_WARN);
