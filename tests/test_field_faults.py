@@ -26,6 +26,13 @@ def test_cast_that_ignores_the_storage_offset(tell_apart):
     tell_apart(aten._to_copy.default, (x,), x.half(), wrong.half(), dtype=torch.half)
 
 
+def test_strided_copy_that_ignores_the_storage_offset(judge, tell_apart):
+    storage, op = torch.randn(10), aten.as_strided_copy.default
+    right, wrong = storage[3:7], storage[5:9]
+    tell_apart(op, (storage[2:], [4], [1], 3), right, wrong)
+    assert judge.check(op, (storage[2:], [4], [1], 0), {}, storage[:4]).status == "skip"
+
+
 def test_last_row_of_65536_left_at_zero(tell_apart):
     x = torch.randn(65536, 16).bfloat16()
     right = x.float().softmax(1).bfloat16()

@@ -150,6 +150,12 @@ def test_one_pass_layer_norm_with_float32_statistics(tell_apart, dtype):
     tell_apart(aten.native_layer_norm.default, args, right, misplaced_epsilon)
 
 
+def test_lstm_backward_is_judged_without_its_workspace(captured):
+    lstm, x = torch.nn.LSTM(32, 48), torch.randn(20, 8, 32)
+    verdicts = captured(lambda: lstm(x)[0].square().sum().backward())
+    assert {verdict.status for verdict in verdicts} == {"pass"}
+
+
 def test_softmax_from_half_to_float(tell_apart):
     x = torch.randn(8, 1000).half()
     right = x.float().softmax(1)

@@ -16,4 +16,6 @@ def test_a_slice_of_all_operators(judge):
     assert found.crashes() == []
     assert len(found.judged()) >= 0.97 * len(found.operators()) > 80, found.skips()
     assert found.spoiled > 200
-    assert len(found.misses) <= 0.03 * found.spoiled, found.misses
+    assert len(found.misses) <= 0.02 * found.spoiled, found.misses
+    with_helpers = {"aten::_embedding_bag", "aten::_linalg_solve_ex", "aten::log_sigmoid_forward"}
+    assert {line.split()[0] for line in found.uncompared} <= with_helpers

@@ -109,6 +109,12 @@ def test_eigenvalues_have_any_order(tell_apart):
     tell_apart(aten._linalg_eigvals.default, (a,), values.flip(0), values * 1.01)
 
 
+def test_eigenvectors_may_suffer_from_balancing(tell_apart):
+    a = torch.randn(30, 30) * torch.logspace(-6, 6, 30)
+    values, vectors = torch.linalg.eig(a)
+    tell_apart(aten.linalg_eig.default, (a,), (values, -vectors), (values, 2 * vectors))
+
+
 def test_qr_has_any_signs(tell_apart):
     a = torch.randn(30, 10)
     q, r = torch.linalg.qr(a)

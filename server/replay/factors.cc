@@ -24,6 +24,8 @@ using at::Tensor;
 
 // LAPACK's own tests accept a residual of this many times size, roundoff and norm.
 constexpr double kResidualMargin = 50;
+// Another kernel's eigenvectors may be this many times as far off as the server's own.
+constexpr double kBalancingMargin = 10;
 
 Tensor Widen(const Tensor& tensor) {
   const c10::ScalarType type = tensor.scalar_type();
@@ -50,7 +52,7 @@ Tensor Mirror(const Tensor& matrix, bool upper, bool hermitian) {
 class Audit {
  public:
   Audit(const Invocation& call, const Tensor& input)
-      : call_(call), a_(Widen(input)), allowance_(RelativeAllowance(input)) {}
+      : call_(call), input_(input), a_(Widen(input)), allowance_(RelativeAllowance(input)) {}
 
   // An output that was not asked for is undefined.
   std::string FindFlaw(const std::vector<Tensor>& parts) {
@@ -219,11 +221,16 @@ class Audit {
   void Eigenvectors(const Tensor& values, const Tensor& vectors) {
     const Tensor lengths = vectors.abs().square().sum(0, /*keepdim=*/true);
     ExpectNear("the eigenvectors' squared lengths", lengths, lengths.new_ones(lengths.sizes()), 1);
-    ExpectNear("the input times the eigenvectors", a_.to(vectors.scalar_type()).mm(vectors),
-               vectors.mul(values), Norm(a_) * Norm(vectors));
+    // LAPACK balances the matrix first, which on a badly scaled one breaks the usual bound.
+    const auto [own_values, own_vectors] = at::linalg_eig(input_);
+    const Tensor a = a_.to(vectors.scalar_type());
+    const double own_error = Norm(a.mm(Widen(own_vectors)).sub(Widen(own_vectors).mul(own_values)));
+    ExpectNear("the input times the eigenvectors", a.mm(vectors), vectors.mul(values),
+               std::max(Norm(a_) * Norm(vectors), kBalancingMargin * own_error / allowance_));
   }
 
   const Invocation& call_;
+  const Tensor input_;
   const Tensor a_;
   const double allowance_;
   std::string flaw_;

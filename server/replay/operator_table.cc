@@ -263,6 +263,8 @@ constexpr auto kOmissions = std::to_array<Omission>({
     {"leaves its output's values unspecified", "empty empty_like empty_strided new_empty"},
     {"works on sparse tensors, which the wire does not carry",
      "_sparse_addmm _sparse_mm_reduce_impl _to_dense _to_sparse sparse_sampled_addmm"},
+    {"is defined in Python, outside the `aten` namespace",
+     "torch_nn::_linear_cross_entropy_batch_chunked"},
     {"is a composite, of which capture sees and judges the parts; so are many others",
      "kron linalg_eigh linalg_norm linalg_svd"},
 });

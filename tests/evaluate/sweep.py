@@ -1,6 +1,7 @@
 """Send PyTorch's OpInfo database through the product, then spoil each output and count catches."""
 
 import argparse
+import contextlib
 import itertools
 import random
 import re
@@ -32,6 +33,8 @@ class Findings:
     raised: list[str] = field(default_factory=list)
     spoiled: int = 0
     misses: list[str] = field(default_factory=list)
+    # Further misses, in outputs that get no metrics, such as workspaces.
+    uncompared: list[str] = field(default_factory=list)
 
     def false_alarms(self) -> list[str]:
         return [f"{at}: {v.op}: {v.reason}" for at, v in self.verdicts if v.status == "fail"]
@@ -79,6 +82,15 @@ def run_sample(entry: Any, sample: Any, gradients: list[torch.Tensor]) -> None:
     if outputs and inputs:
         gradients[:] = gradients or [torch.randn_like(output) for output in outputs]
         torch.autograd.grad(outputs, inputs, gradients, allow_unused=True)
+
+
+def error_of(entry: Any, sample: Any, gradients: list[torch.Tensor], context: Any) -> str | None:
+    try:
+        with context:
+            run_sample(entry, sample, gradients)
+    except (AssertionError, RuntimeError, TypeError) as error:
+        return repr(error)
+    return None
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
@@ -144,8 +156,12 @@ def count_catches(judge: opjudge.Judge, recorder: Recorder, seed: int, found: Fi
             continue
         for index, wrong in spoiled_results(result, chance):
             found.spoiled += 1
-            if judge.check(op, args, kwargs, wrong).status != "fail":
-                found.misses.append(f"{op.name()} output {index} {tree_leaves(wrong)[index].dtype}")
+            verdict = judge.check(op, args, kwargs, wrong)
+            if verdict.status == "fail":
+                continue
+            output = verdict.outputs[sum(leaf is not None for leaf in tree_leaves(wrong)[:index])]
+            listing = found.misses if output.metrics else found.uncompared
+            listing.append(f"{op.name()} output {index} {output.dtype}")
 
 
 def sweep(judge: opjudge.Judge, entries: list[Any], samples: int, seed: int) -> Findings:
@@ -158,17 +174,12 @@ def sweep(judge: opjudge.Judge, entries: list[Any], samples: int, seed: int) -> 
         place = f"{entry.full_name} {dtype}"
         for sample in draw_samples(entry, dtype, samples, seed):
             gradients: list[torch.Tensor] = []
-            try:
-                with recorder:
-                    run_sample(entry, sample, gradients)
-            except (AssertionError, RuntimeError, TypeError):
+            if error_of(entry, sample, gradients, contextlib.nullcontext()):
                 # PyTorch cannot run this sample on a CPU, or lacks its backward.
                 continue
-            try:
-                with judge.capture():
-                    run_sample(entry, sample, gradients)
-            except (RuntimeError, TypeError) as error:
+            if error := error_of(entry, sample, gradients, judge.capture()):
                 found.raised.append(f"{place}: {error}")
+            error_of(entry, sample, gradients, recorder)
         verdicts = judge.verdicts()
         found.verdicts += [(place, verdict) for verdict in verdicts[seen:]]
         seen = len(verdicts)
@@ -190,11 +201,12 @@ def main() -> None:
 
     skips = [f"{what} ({count} calls)" for what, count in sorted(found.skips().items())]
     listings = {"false alarm": found.false_alarms(), "crash": found.crashes(), "skip": skips}
-    for title, lines in (*listings.items(), ("miss", found.misses)):
+    listings |= {"miss": found.misses, "miss, not compared": found.uncompared}
+    for title, lines in listings.items():
         for line in lines:
             print(f"{title}: {line}")
     judged, operators = len(found.judged()), len(found.operators())
-    caught = found.spoiled - len(found.misses)
+    caught = found.spoiled - len(found.misses) - len(found.uncompared)
     print(f"Entries: {len(entries)}; calls: {len(found.verdicts)}; skips: {found.skips().total()}")
     print(f"False alarms: {len(found.false_alarms())}")
     print(f"Crashes: {len(found.crashes())}")
