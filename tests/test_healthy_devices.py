@@ -76,7 +76,7 @@ def test_fused_multiply_add(tell_apart):
     tell_apart(aten.addcmul.default, (c, a, b), torch.zeros_like(c), c)
 
 
-# The largest errors that CUDA's programming guide allows in single precision.
+# The largest errors of CUDA's functions in single precision.
 ULPS = {"exp": 2, "log": 1, "sin": 2, "tan": 4, "tanh": 2, "sinh": 3, "erf": 2, "erfc": 4}
 ULPS |= {"rsqrt": 2, "log1p": 1, "expm1": 1, "atan": 2, "asinh": 3}
 
@@ -150,10 +150,18 @@ def test_one_pass_layer_norm_with_float32_statistics(tell_apart, dtype):
     tell_apart(aten.native_layer_norm.default, args, right, misplaced_epsilon)
 
 
-def test_lstm_backward_is_judged_without_its_workspace(captured):
-    lstm, x = torch.nn.LSTM(32, 48), torch.randn(20, 8, 32)
-    verdicts = captured(lambda: lstm(x)[0].square().sum().backward())
-    assert {verdict.status for verdict in verdicts} == {"pass"}
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+def test_lstm_backward_is_judged_without_its_workspace(tell_apart):
+    weights = [weight.detach() for weight in torch.nn.LSTM(32, 48).parameters()]
+    inputs = torch.randn(20, 8, 32), *weights, *torch.randn(2, 8, 48)
+    *outputs, workspace = aten.mkldnn_rnn_layer(
+        *inputs, False, [], 2, 48, 1, True, False, False, True
+    )
+    options = False, 2, 48, 1, True, True, False, [], False
+    args = *inputs, *outputs, *map(torch.randn_like, outputs), *options
+    op = aten.mkldnn_rnn_layer_backward.default
+    right = op(*args, workspace)
+    tell_apart(op, (*args, workspace[:0]), right, (right[0] * 1.01, *right[1:]))
 
 
 def test_softmax_from_half_to_float(tell_apart):

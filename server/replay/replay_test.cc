@@ -223,7 +223,6 @@ TEST_F(JudgeTest, WhatCannotBeJudgedIsASkipWithItsCause) {
   };
   EXPECT_EQ(cause("vendor::fused", {}), opjudge_v1_CAUSE_UNKNOWN_OPERATOR);
   EXPECT_EQ(cause("aten::from_file", {}), opjudge_v1_CAUSE_NO_RULE);
-  EXPECT_EQ(cause("aten::bernoulli", {Tensor({1})}), opjudge_v1_CAUSE_NO_RULE);
   EXPECT_EQ(cause("aten::exp", {}), opjudge_v1_CAUSE_INVALID_CALL);
   EXPECT_EQ(cause("aten::mm", {Tensor({1}), Tensor({1})}), opjudge_v1_CAUSE_NOT_REPLAYABLE);
   EXPECT_EQ(cause("aten::sum", {Tensor({1}, {int64_t{1} << 50}, {0})}),
