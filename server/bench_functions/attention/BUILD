@@ -1,0 +1,6 @@
+package(default_visibility = ["//server:__subpackages__"])
+
+cc_library(
+    name = "attention",
+    deps = [],
+)
