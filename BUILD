@@ -1,6 +1,9 @@
 load("//tools:stage.bzl", "stage")
 
-exports_files(["docs/operators.md"])
+exports_files([
+    "docs/bench-function-list.md",
+    "docs/operators.md",
+])
 
 # The Python package, with the programs inside it.
 stage(
@@ -9,6 +12,7 @@ stage(
         "//cli:opjudge": "opjudge/bin",
         "//client/python:_native.abi3.so": "opjudge",
         "//client/python:sources": ".",
+        "//server/bench_functions:bench_function.h": "opjudge/include/opjudge",
         "//server/replay:opjudge-worker": "opjudge/bin",
     },
 )

@@ -4,6 +4,7 @@
 
 #include "cli/installation.h"
 #include "common/tls/identity.h"
+#include "server/service/worker_process.h"
 #include "server/sink/sqlite_sink.h"
 
 namespace opjudge {
@@ -42,11 +43,16 @@ absl::Status Judging::ConnectRemote(const JudgingOptions& options) {
 }
 
 absl::Status Judging::ConnectEmbedded(const JudgingOptions& options) {
+  for (const std::string& plugin : options.plugins) {
+    if (absl::Status status = CheckPlugin(WorkerProgram(), plugin); !status.ok()) return status;
+  }
   auto sink = OpenSqliteSink(options.database, SinkAccess::kWrite);
   if (!sink.ok()) return sink.status();
   sink_ = *std::move(sink);
-  auto server =
-      Server::Embed({.pool = {.program = WorkerProgram(), .workers = options.workers}}, *sink_);
+  auto server = Server::Embed({.pool = {.program = WorkerProgram(),
+                                        .plugins = options.plugins,
+                                        .workers = options.workers}},
+                              *sink_);
   if (!server.ok()) return server.status();
   server_ = *std::move(server);
   connection_ = Connection::Embedded(

@@ -30,6 +30,12 @@ void AddWorkersFlag(CLI::App& command, int& workers) {
       ->check(CLI::Range(1, 1024).description(""));
 }
 
+void AddPluginFlag(CLI::App& command, std::vector<std::string>& plugins) {
+  command.add_option("--plugin", plugins, "A shared library with references for more operators")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
+}
+
 void AddJudgingFlags(CLI::App& command, JudgingOptions& options) {
   command.add_option("--server", options.server, "A remote server (default: an embedded one)")
       ->type_name("HOST:PORT");
@@ -47,6 +53,7 @@ void AddJudgingFlags(CLI::App& command, JudgingOptions& options) {
   command.add_option("--json", options.json, "Also write the verdicts here, one a line")
       ->type_name("FILE");
   AddWorkersFlag(command, options.workers);
+  AddPluginFlag(command, options.plugins);
 }
 
 // CLI11's own `needs` and `excludes` would name the rule but not the cure.
@@ -60,7 +67,7 @@ void CheckJudgingFlags(const CLI::App& command, const JudgingOptions& options) {
     throw CLI::ValidationError(
         "--server needs certificates; add --tls DIR, a folder made by `opjudge certs init`");
   }
-  for (const char* flag : {"--db", "--workers"}) {
+  for (const char* flag : {"--db", "--workers", "--plugin"}) {
     if (command.count(flag) == 0) continue;
     throw CLI::ValidationError(
         absl::StrCat(flag, " has no effect with --server; give it to `opjudge serve` instead"));
@@ -139,6 +146,7 @@ void AddServe(CLI::App& app, int& exit_status) {
       ->type_name("NAME")
       ->capture_default_str();
   AddWorkersFlag(*serve, options->workers);
+  AddPluginFlag(*serve, options->plugins);
   serve->add_option("--window", options->window_bytes, "Tensors kept per client (default: 1GiB)")
       ->type_name("SIZE")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))

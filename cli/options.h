@@ -15,6 +15,7 @@ struct JudgingOptions {
   // Empty for a private one.
   std::string database;
   int workers = 0;
+  std::vector<std::string> plugins;
   std::string run_id;
   std::string standard = "calibrated";
   std::string json;
@@ -33,6 +34,7 @@ struct ServeOptions {
   std::string tls;
   std::string database;
   std::string device = "cpu";
+  std::vector<std::string> plugins;
   // For these three, 0 leaves the server's default.
   int workers = 0;
   uint64_t window_bytes = 0;

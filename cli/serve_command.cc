@@ -10,6 +10,7 @@
 #include "common/tls/identity.h"
 #include "common/wire/grpc_settings.h"
 #include "server/service/server.h"
+#include "server/service/worker_process.h"
 #include "server/sink/sqlite_sink.h"
 
 namespace opjudge {
@@ -17,6 +18,14 @@ namespace {
 
 Server::Options ToServerOptions(const ServeOptions& options) {
   Server::Options server{.pool = {.program = WorkerProgram(), .workers = options.workers}};
+  for (const std::string& plugin : options.plugins) {
+    // Other teams' runs do not depend on it.
+    if (const absl::Status status = CheckPlugin(WorkerProgram(), plugin); status.ok()) {
+      server.pool.plugins.push_back(plugin);
+    } else {
+      Say(absl::StrCat(status.message(), " (serving without it)"));
+    }
+  }
   if (options.window_bytes > 0) server.limits.window_bytes = options.window_bytes;
   if (options.call_timeout_seconds > 0) {
     server.pool.call_timeout = absl::Seconds(options.call_timeout_seconds);

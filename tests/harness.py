@@ -60,6 +60,8 @@ class Server:
     address: str
     tls: Path
     db: Path
+    # What it printed until it was ready.
+    log: list
 
     @property
     def flags(self):
@@ -71,9 +73,11 @@ def serve(tls, db, *flags, listen="localhost:0"):
     command = ["opjudge", "serve", "--listen", listen, "--tls", tls, "--db", db, *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            line = process.stderr.readline()
-            assert "listening on" in line, line
-            yield Server(process, line.split()[-1], tls, db)
+            log = [process.stderr.readline()]
+            while log[-1] and "listening on" not in log[-1]:
+                log.append(process.stderr.readline())
+            assert log[-1], log
+            yield Server(process, log[-1].split()[-1], tls, db, log)
         finally:
             process.kill()
 

@@ -16,3 +16,45 @@ cc_library(
         "//server/bench_functions/cuda",
     ],
 )
+
+# The same header, under the name that plugins include.
+cc_library(
+    name = "installed_header",
+    hdrs = ["bench_function.h"],
+    include_prefix = "opjudge",
+    strip_include_prefix = ".",
+    visibility = ["//examples:__subpackages__"],
+    deps = ["@conda//:torch"],
+)
+
+exports_files(["bench_function.h"])
+
+cc_library(
+    name = "registry",
+    srcs = ["registry.cc"],
+    hdrs = ["registry.h"],
+    deps = [
+        ":bench_function",
+        "@conda//:torch",
+    ],
+)
+
+cc_binary(
+    name = "print_page",
+    srcs = ["page_main.cc"],
+    deps = [
+        ":built_in",
+        ":registry",
+    ],
+)
+
+sh_test(
+    name = "page_test",
+    size = "small",
+    srcs = ["page_test.sh"],
+    args = ["$(location :print_page)"],
+    data = [
+        ":print_page",
+        "//:docs/bench-function-list.md",
+    ],
+)

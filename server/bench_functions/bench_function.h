@@ -56,6 +56,8 @@ class Call {
   // What the device returned, in its own dtype; undefined if nothing. Where several answers are
   // right, a function that finds this one valid returns it.
   virtual at::Tensor Claimed(std::size_t result) const = 0;
+  // The same for an argument's value after the call.
+  virtual at::Tensor ClaimedArgument(std::string_view name) const = 0;
 
   // Undefined for None.
   at::Tensor Tensor(std::string_view name) const {

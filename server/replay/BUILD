@@ -214,6 +214,7 @@ cc_library(
     srcs = ["judge.cc"],
     hdrs = ["judge.h"],
     deps = [
+        ":bench_operator",
         ":calibration",
         ":compare",
         ":contract",
@@ -240,6 +241,8 @@ cc_binary(
         "//common:shared_memory",
         "//common:upb",
         "//proto:upb",
+        "//server/bench_functions:built_in",
+        "//server/bench_functions:registry",
     ],
 )
 
@@ -251,6 +254,7 @@ cc_test(
         ":judge",
         ":operator_table",
         "//common:upb",
+        "//server/bench_functions:registry",
         "@conda//:gtest",
         "@conda//:torch",
     ],
@@ -273,6 +277,7 @@ cc_library(
     name = "dropout_mask",
     srcs = ["dropout_mask.cc"],
     hdrs = ["dropout_mask.h"],
+    visibility = ["//server/bench_functions:__subpackages__"],
     deps = ["@conda//:torch"],
 )
 
@@ -350,6 +355,18 @@ cc_library(
         "//server/standards:exact",
         "//server/standards:fixed",
         "//server/standards:metrics",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "bench_operator",
+    srcs = ["bench_operator.cc"],
+    hdrs = ["bench_operator.h"],
+    deps = [
+        ":invocation",
+        ":replay",
+        "//server/bench_functions:registry",
         "@conda//:torch",
     ],
 )

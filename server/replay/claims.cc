@@ -179,6 +179,14 @@ std::vector<Claim> CollectClaims(const Invocation& call) {
   return claims;
 }
 
+void HideOpaque(const Outcome& outcome, std::vector<Claim>& claims) {
+  for (Claim& claim : claims) {
+    if (!claim.is_result || claim.index >= outcome.opaque.size()) continue;
+    const at::Tensor& mask = outcome.opaque[claim.index];
+    if (mask.defined() && claim.specified) claim.tensor = claim.tensor.masked_fill(mask, 0);
+  }
+}
+
 std::string Describe(const Invocation& call, const Claim& claim) {
   std::string text = claim.is_result
                          ? c10::str("result ", claim.index)

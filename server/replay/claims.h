@@ -28,6 +28,9 @@ struct Claim {
 // Each result, then each mutated argument that is not also a result. None claims nothing.
 std::vector<Claim> CollectClaims(const Invocation& call);
 
+// Zeroes the elements that the outcome calls opaque, as they are in every replay.
+void HideOpaque(const Outcome& outcome, std::vector<Claim>& claims);
+
 // Such as "result 1" or "argument `self`[3]".
 std::string Describe(const Invocation& call, const Claim& claim);
 

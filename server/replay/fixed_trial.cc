@@ -62,6 +62,7 @@ class FixedTrial {
       return {opjudge_v1_STATUS_FAIL, opjudge_v1_CAUSE_STRUCTURE, *std::move(fault),
               std::move(verdict.outputs)};
     }
+    HideOpaque(baseline_ ? *baseline_ : *raised_, claims_);
     int gravest = 0;
     const auto consider = [&](const Grade& grade, const std::string& where) {
       if (Gravity(grade.status) <= gravest) return;
@@ -156,7 +157,7 @@ class FixedTrial {
   const Invocation& call_;
   const Standard standard_;
   const std::string_view api_;
-  const std::vector<Claim> claims_;
+  std::vector<Claim> claims_;
   // At least one of them, once replayed.
   std::optional<Outcome> baseline_;
   std::optional<Outcome> raised_;

@@ -6,6 +6,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "common/aten/dtype.h"
 #include "common/aten/mutation.h"
@@ -38,13 +39,17 @@ std::unique_ptr<Operator> Operator::Find(std::string_view name) {
       {std::string(name.substr(0, dot)), overload == "default" ? "" : overload});
   if (!handle) return nullptr;
 
-  const c10::FunctionSchema& schema = handle->schema();
-  auto op = std::make_unique<Operator>(Operator{
-      .run = [handle = *handle](torch::jit::Stack& stack) { handle.callBoxed(stack); },
-      .schema = &schema,
-      .base_name = BaseName(schema.name()),
-      .rule = FindRule(schema.name()),
-  });
+  return Create(handle->schema(), FindRule(handle->schema().name()),
+                [handle = *handle](const Invocation&, std::optional<c10::ScalarType>,
+                                   Outcome& outcome) { handle.callBoxed(outcome.results); });
+}
+
+std::unique_ptr<Operator> Operator::Create(const c10::FunctionSchema& schema, const Rule* rule,
+                                           Run run) {
+  auto op = std::make_unique<Operator>(Operator{.run = std::move(run),
+                                                .schema = &schema,
+                                                .base_name = BaseName(schema.name()),
+                                                .rule = rule});
   for (size_t index = 0; index < schema.arguments().size(); ++index) {
     op->mutates.push_back(IsMutated(schema, index));
     op->takes_dtype.push_back(TakesDtype(schema.arguments()[index]));

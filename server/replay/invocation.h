@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <unordered_set>
 #include <vector>
@@ -20,12 +21,36 @@
 
 namespace opjudge {
 
+struct Invocation;
+
+struct Outcome {
+  std::vector<c10::IValue> results;
+  // One for each argument: its value afterwards if the operator writes to it, or else None.
+  std::vector<c10::IValue> mutated;
+  // Where a result has a mask here, the elements that the device may leave as it likes. The result
+  // holds zeros there.
+  std::vector<at::Tensor> opaque;
+};
+
+// The operator has a rule, but not for these arguments.
+class NotCoveredError : public BindError {
+ public:
+  using BindError::BindError;
+};
+
 // What is worth looking up only once.
 struct Operator {
+  // Replaces the arguments in `outcome.results` with the results. `raised` is the type that their
+  // floats were raised to, and empty for the baseline.
+  using Run = std::function<void(const Invocation& call, std::optional<c10::ScalarType> raised,
+                                 Outcome& outcome)>;
+
+  static std::unique_ptr<Operator> Create(const c10::FunctionSchema& schema, const Rule* rule,
+                                          Run run);
   // Null if this PyTorch has no such operator.
   static std::unique_ptr<Operator> Find(std::string_view name);
 
-  std::function<void(torch::jit::Stack&)> run;
+  Run run;
   const c10::FunctionSchema* schema;
   std::string_view base_name;
   // Null if it is not listed, and so must not run.

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "common/upb.h"
+#include "server/replay/bench_operator.h"
 #include "server/replay/calibration.h"
 #include "server/replay/compare.h"
 #include "server/replay/contract.h"
@@ -38,7 +39,7 @@ Verdict Try(const Invocation& call, Operator& op, Standard standard) {
 
 }  // namespace
 
-Judge::Judge(int threads) { SetUpLibtorch(threads); }
+Judge::Judge(int threads, const bench::Registry& bench) : bench_(bench) { SetUpLibtorch(threads); }
 
 Judge::~Judge() = default;
 
@@ -50,6 +51,8 @@ Verdict Judge::Decide(const opjudge_v1_Call& call, const std::byte* memory,
   if (!known) return Skip(call, opjudge_v1_CAUSE_INVALID_CALL, NoSuchStandard(standard));
   try {
     return DecideOrThrow(call, memory, *known);
+  } catch (const NotCoveredError& error) {
+    return Skip(call, opjudge_v1_CAUSE_NO_RULE, FirstLine(error));
   } catch (const BindError& error) {
     return Skip(call, opjudge_v1_CAUSE_INVALID_CALL, FirstLine(error));
   } catch (const std::exception& error) {
@@ -69,8 +72,9 @@ Verdict Judge::DecideOrThrow(const opjudge_v1_Call& call, const std::byte* memor
   if (name == kCompareOperator) return Compare(call, memory, standard);
   Operator* op = Find(name);
   if (op == nullptr) {
-    return Skip(call, opjudge_v1_CAUSE_UNKNOWN_OPERATOR,
-                "the server's PyTorch has no such operator");
+    return Skip(
+        call, opjudge_v1_CAUSE_UNKNOWN_OPERATOR,
+        "the server has neither this operator nor a bench function for it; a --plugin can add one");
   }
   if (op->rule == nullptr) {
     return Skip(call, opjudge_v1_CAUSE_NO_RULE, "there is no rule for this operator");
@@ -91,7 +95,9 @@ Operator* Judge::Find(std::string_view name) {
     return known->second.get();
   }
   // Unknown names are not kept: a client could invent them without end.
-  std::unique_ptr<Operator> op = Operator::Find(name);
+  const auto entry = bench_.entries().find(name);
+  std::unique_ptr<Operator> op =
+      entry != bench_.entries().end() ? MakeBenchOperator(entry->second) : Operator::Find(name);
   return op == nullptr ? nullptr : operators_.emplace(name, std::move(op)).first->second.get();
 }
 

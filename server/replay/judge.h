@@ -15,13 +15,16 @@
 namespace opjudge {
 
 struct Operator;
+namespace bench {
+class Registry;
+}
 
 // Replays change libtorch's default dtype, so a process may use only one thread for them: the one
 // that creates the judge.
 class Judge {
  public:
   // `threads` is how many the kernels may use.
-  explicit Judge(int threads);
+  Judge(int threads, const bench::Registry& bench);
   ~Judge();
 
   // `memory` is where the blobs' offsets count from. What goes wrong becomes a skip. `standard` is
@@ -33,6 +36,7 @@ class Judge {
   Verdict DecideOrThrow(const opjudge_v1_Call& call, const std::byte* memory, Standard standard);
   Operator* Find(std::string_view name);
 
+  const bench::Registry& bench_;
   std::map<std::string, std::unique_ptr<Operator>, std::less<>> operators_;
 };
 

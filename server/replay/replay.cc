@@ -131,7 +131,7 @@ class Replayer {
     AdaptToCpu(outcome.results);
     RebuildHiddenInputs(call_, outcome.results);
     SetDefaultDtype();
-    call_.op.run(outcome.results);
+    call_.op.run(call_, raised_, outcome);
     return outcome;
   }
 

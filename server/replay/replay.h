@@ -10,12 +10,6 @@
 
 namespace opjudge {
 
-struct Outcome {
-  std::vector<c10::IValue> results;
-  // One for each argument: its value afterwards if the operator writes to it, or else None.
-  std::vector<c10::IValue> mutated;
-};
-
 // In the call's own precision.
 Outcome ReplayBaseline(const Invocation& call);
 

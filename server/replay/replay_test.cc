@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/upb.h"
+#include "server/bench_functions/registry.h"
 #include "server/replay/judge.h"
 #include "server/replay/operator_table.h"
 #include "upb/mem/arena.hpp"
@@ -93,7 +94,8 @@ class JudgeTest : public ::testing::Test {
   // `mutated` is the first argument after the call.
   Verdict Decide(std::string_view op, const std::vector<Value>& arguments,
                  const std::vector<Value>& results, Value mutated = nullptr) {
-    static Judge judge(1);
+    static const bench::Registry kNoBench;
+    static Judge judge(1, kNoBench);
     opjudge_v1_Call* call = opjudge_v1_Call_new(arena());
     opjudge_v1_Origin_set_op(opjudge_v1_Call_mutable_origin(call, arena()), Borrow(op));
     opjudge_v1_Call_set_numerics(call, numerics_);

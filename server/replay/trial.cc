@@ -33,9 +33,6 @@ class Trial {
       : call_(call), kind_(KindOf(call)), claims_(CollectClaims(call)), findings_(claims_.size()) {}
 
   Verdict Run(std::unordered_set<uint64_t>& confirmed_signatures) {
-    if (kind_ == Kind::kRandom) {
-      return Skipped(opjudge_v1_CAUSE_NO_RULE, "there is no rule for random draws");
-    }
     const uint64_t signature = Signature(call_, claims_);
     const bool confirmed = confirmed_signatures.contains(signature);
     const bool all_calibrated =
@@ -50,6 +47,7 @@ class Trial {
     if (auto fault = FindStructuralFault(call_, claims_, *model, is_raised)) {
       return Conclude(opjudge_v1_STATUS_FAIL, opjudge_v1_CAUSE_STRUCTURE, *std::move(fault));
     }
+    HideOpaque(*model, claims_);
     if (!is_raised && confirmed_signatures.size() < kMaxSignatures) {
       confirmed_signatures.insert(signature);
     }
@@ -235,7 +233,7 @@ class Trial {
 
   const Invocation& call_;
   const Kind kind_;
-  const std::vector<Claim> claims_;
+  std::vector<Claim> claims_;
   // One for each claim.
   std::vector<Finding> findings_;
   // The claims that no tier has acquitted so far.

@@ -1,4 +1,5 @@
-// opjudge-worker THREADS: judges the calls that come on descriptor 3, until that channel ends.
+// opjudge-worker THREADS [PLUGIN...]: judges the calls that come on descriptor 3, until that
+// channel ends.
 #include <malloc.h>
 #include <sys/resource.h>
 
@@ -8,7 +9,9 @@
 #include <cstring>
 #include <exception>
 #include <memory>
+#include <span>
 #include <stdexcept>
+#include <string>
 #include <string_view>
 #include <unordered_map>
 
@@ -16,6 +19,7 @@
 #include "common/shared_memory.h"
 #include "common/upb.h"
 #include "proto/opjudge/v1/local.upb.h"
+#include "server/bench_functions/registry.h"
 #include "server/replay/judge.h"
 #include "server/replay/verdict.h"
 #include "upb/mem/arena.hpp"
@@ -37,10 +41,19 @@ void SetUpProcess() {
 
 class Worker {
  public:
-  explicit Worker(int threads) : channel_(FileDescriptor(kChannelDescriptor)), judge_(threads) {}
+  explicit Worker(int threads)
+      : channel_(FileDescriptor(kChannelDescriptor)), judge_(threads, bench_) {}
 
-  void Serve() {
-    if (!channel_.Send({})) return;
+  void Serve(std::span<char*> plugins) {
+    std::string complaint;
+    for (const char* plugin : plugins) {
+      try {
+        bench_.LoadPlugin(plugin);
+      } catch (const std::exception& error) {
+        complaint = error.what();
+      }
+    }
+    if (!channel_.Send(complaint)) return;
     while (const auto message = channel_.Receive()) {
       upb::Arena arena;
       if (!channel_.Send(Answer(*message, arena.ptr()))) return;
@@ -76,6 +89,7 @@ class Worker {
   }
 
   Channel channel_;
+  bench::Registry bench_;
   Judge judge_;
   std::unordered_map<uint64_t, std::shared_ptr<SharedMemory>> memories_;
 };
@@ -85,15 +99,16 @@ class Worker {
 
 int main(int argc, char** argv) {
   int threads = 0;
-  if (argc == 2) std::from_chars(argv[1], argv[1] + std::strlen(argv[1]), threads);
+  if (argc >= 2) std::from_chars(argv[1], argv[1] + std::strlen(argv[1]), threads);
   if (threads < 1) {
-    std::fputs("usage: opjudge-worker THREADS (opjudge starts it; do not run it yourself)\n",
-               stderr);
+    std::fputs(
+        "usage: opjudge-worker THREADS [PLUGIN...] (opjudge starts it; do not run it yourself)\n",
+        stderr);
     return 2;
   }
   opjudge::SetUpProcess();
   try {
-    opjudge::Worker(threads).Serve();
+    opjudge::Worker(threads).Serve({argv + 2, argv + argc});
   } catch (const std::exception& error) {
     std::fprintf(stderr, "opjudge-worker: %s\n", error.what());
     std::_Exit(1);

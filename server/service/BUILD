@@ -128,6 +128,7 @@ cc_library(
     name = "worker_process",
     srcs = ["worker_process.cc"],
     hdrs = ["worker_process.h"],
+    visibility = ["//cli:__pkg__"],
     deps = [
         ":batch",
         "//common:channel",

@@ -24,7 +24,8 @@ absl::Status Worker::EnsureStarted() {
 
   absl::Status failure;
   for (int attempt = 0; attempt < kStartAttempts; ++attempt) {
-    auto process = WorkerProcess::Start(options_.program, options_.threads, stop_);
+    auto process =
+        WorkerProcess::Start(options_.program, options_.plugins, options_.threads, stop_);
     if (process.ok()) {
       process_ = *std::move(process);
       return absl::OkStatus();

@@ -3,6 +3,7 @@
 #include <memory>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
@@ -16,6 +17,7 @@ class Worker {
  public:
   struct Options {
     std::string program;
+    std::vector<std::string> plugins;
     int threads = 1;
     absl::Duration call_timeout = absl::Minutes(10);
   };

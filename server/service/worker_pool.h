@@ -26,6 +26,8 @@ class WorkerPool {
   struct Options {
     // The path of `opjudge-worker`.
     std::string program;
+    // Shared libraries with bench functions.
+    std::vector<std::string> plugins;
     // 0 means one for each available core, up to 8. The workers divide the cores between them.
     int workers = 0;
     absl::Duration call_timeout = absl::Minutes(10);

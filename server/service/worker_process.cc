@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <system_error>
 #include <tuple>
@@ -25,7 +24,8 @@ constexpr int kChannelDescriptor = 3;
 constexpr absl::Duration kStartTimeout = absl::Minutes(2);
 
 // Returns an error number.
-int Spawn(std::string program, int threads, int socket, pid_t& pid) {
+int Spawn(std::string program, std::vector<std::string> plugins, int threads, int socket,
+          pid_t& pid) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_adddup2(&files, socket, kChannelDescriptor);
@@ -41,7 +41,9 @@ int Spawn(std::string program, int threads, int socket, pid_t& pid) {
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
 
   std::string thread_count = std::to_string(threads);
-  const std::array<char*, 3> arguments = {program.data(), thread_count.data(), nullptr};
+  std::vector<char*> arguments = {program.data(), thread_count.data()};
+  for (std::string& plugin : plugins) arguments.push_back(plugin.data());
+  arguments.push_back(nullptr);
   const int error =
       posix_spawn(&pid, program.c_str(), &files, &attributes, arguments.data(), environ);
   posix_spawnattr_destroy(&attributes);
@@ -67,22 +69,34 @@ absl::Status TimedOut(absl::Duration timeout) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const std::string& program,
-                                                                    int threads,
-                                                                    std::stop_token stop) {
+absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(
+    const std::string& program, const std::vector<std::string>& plugins, int threads,
+    std::stop_token stop) {
   std::unique_ptr<WorkerProcess> worker;
   try {
     auto [ours, theirs] = Channel::SocketPair();
     pid_t pid = 0;
-    if (const int error = Spawn(program, threads, theirs.get(), pid)) {
+    if (const int error = Spawn(program, plugins, threads, theirs.get(), pid)) {
       throw std::system_error(error, std::generic_category());
     }
     worker.reset(new WorkerProcess(pid, std::move(ours), std::move(stop)));
   } catch (const std::system_error& error) {
     return absl::FailedPreconditionError(absl::StrCat("cannot be run (", error.what(), ")"));
   }
-  if (const auto ready = worker->Receive(kStartTimeout); !ready.ok()) return ready.status();
+  const auto ready = worker->Receive(kStartTimeout);
+  if (!ready.ok()) return ready.status();
+  worker->complaint_ = *ready;
   return worker;
+}
+
+absl::Status CheckPlugin(const std::string& program, const std::string& plugin) {
+  const auto worker = WorkerProcess::Start(program, {plugin}, /*threads=*/1, {});
+  if (worker.ok() && (*worker)->complaint().empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the plugin ", plugin, " ",
+      worker.ok() ? (*worker)->complaint()
+                  : absl::StrCat("did not load: its worker ", worker.status().message(),
+                                 "; check what it does at start-up")));
 }
 
 WorkerProcess::WorkerProcess(pid_t pid, FileDescriptor socket, std::stop_token stop)

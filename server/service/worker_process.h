@@ -10,6 +10,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
@@ -34,9 +35,13 @@ struct WorkContext {
 class WorkerProcess {
  public:
   // Returns when the worker is ready.
-  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(const std::string& program,
-                                                              int threads, std::stop_token stop);
+  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(
+      const std::string& program, const std::vector<std::string>& plugins, int threads,
+      std::stop_token stop);
   ~WorkerProcess();
+
+  // Completes the sentence "the plugin ..." if one did not load. The worker runs without it.
+  const std::string& complaint() const { return complaint_; }
 
   // Adds a verdict for each of `calls` to `batch`, or none.
   absl::Status Judge(const std::shared_ptr<const WorkContext>& context,
@@ -55,6 +60,10 @@ class WorkerProcess {
   std::stop_token stop_;
   absl::flat_hash_map<uint64_t, std::weak_ptr<const WorkContext>> mapped_;
   std::string request_bytes_;
+  std::string complaint_;
 };
+
+// Tries the plugin in a worker of its own, since loading it may crash. The error is for the user.
+absl::Status CheckPlugin(const std::string& program, const std::string& plugin);
 
 }  // namespace opjudge

@@ -116,12 +116,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--list", action="store_true", help="list each false alarm, miss and skip")
+    parser.add_argument("--standard", default="calibrated")
     options = parser.parse_args()
     for part in ("healthy", "faulty"):
         if not (options.folder / part / "calls.jsonl").is_file():
             parser.error(f"{options.folder} has no {part}/calls.jsonl")
 
-    with opjudge.Judge() as judge:
+    with opjudge.Judge(standard=options.standard) as judge:
         healthy = judge_all(judge, options.folder / "healthy")
         faulty = judge_all(judge, options.folder / "faulty")
     if options.list:

@@ -54,6 +54,7 @@ class Judge:
         standard: the rule that calls are judged by.
         db: where the private server keeps the run for `opjudge report`. None keeps nothing.
         run_id: the name of the run. Judges that give the same one form one run.
+        plugins: shared libraries with bench functions, for the private server.
 
     Raises:
         Error: if the server cannot be reached, or the database cannot be written.
@@ -69,12 +70,14 @@ class Judge:
         *,
         db: str | os.PathLike[str] | None = None,
         run_id: str | None = None,
+        plugins: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
         _process.prepare()
         _devices.prepare()
         flags = {"server": server, "tls": tls, "standard": standard, "db": db, "run-id": run_id}
         command = [str(_COMMAND), "agent", *self._AGENT_FLAGS]
         command += [f"--{k}={os.fspath(v)}" for k, v in flags.items() if v is not None]
+        command += [f"--plugin={os.fspath(plugin)}" for plugin in plugins]
         # The agent has the file open once it has started, and nothing else needs its name.
         with tempfile.NamedTemporaryFile(prefix="opjudge-") as file:
             agent, name, self.run_id = _native.start_agent([*command, f"--json={file.name}"])
