@@ -71,6 +71,7 @@ def test_graphs_are_counted_and_not_copied_from():
     ("ending", "status", "words"),
     [
         ("os._exit(0)", 0, "after aten::exp"),
+        ("import pickle; pickle.loads(pickle.dumps(os._exit))(3)", 3, "after aten::exp"),
         ("raise ValueError", 1, "after aten::exp"),
         ("signal.raise_signal(signal.SIGINT)", 128 + signal.SIGINT, "after aten::exp"),
         ("x.tanh()", 128 + signal.SIGKILL, "inside aten::tanh"),

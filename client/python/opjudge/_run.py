@@ -30,12 +30,17 @@ def capture_process(agent: str) -> None:
             _native.end(session)
         _native.release(capture)
 
-    @functools.wraps(leave)
+    @functools.wraps(leave, assigned=("__name__", "__qualname__", "__doc__"))
     def drain_and_leave(status: int) -> NoReturn:
-        _native.drain()
-        # This is how every forked worker ends.
-        if status == 0 and sys._getframe(1).f_globals["__name__"].startswith("multiprocessing."):
-            _native.end(session)
-        leave(status)
+        try:
+            _native.drain()
+            # This is how every forked worker ends.
+            caller = sys._getframe(1).f_globals["__name__"]
+            if status == 0 and caller.startswith("multiprocessing."):
+                _native.end(session)
+        finally:
+            leave(status)
 
+    # So that it can still be pickled.
+    drain_and_leave.__module__ = "os"
     os._exit = drain_and_leave
