@@ -2,5 +2,93 @@ package(default_visibility = ["//server:__subpackages__"])
 
 cc_library(
     name = "cuda",
-    deps = [],
+    deps = [
+        ":batch_norm",
+        ":cells",
+        ":convolution",
+        ":matmul",
+        ":optimizers",
+        ":rms_norm",
+        ":rnn",
+    ],
+)
+
+cc_library(
+    name = "outputs",
+    hdrs = ["outputs.h"],
+    deps = ["//server/bench_functions:bench_function"],
+)
+
+cc_library(
+    name = "batch_norm",
+    srcs = ["batch_norm.cc"],
+    deps = [
+        ":outputs",
+        "//server/bench_functions:bench_function",
+        "@conda//:torch",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "cells",
+    srcs = ["cells.cc"],
+    hdrs = ["cells.h"],
+    deps = [
+        ":outputs",
+        "//server/bench_functions:bench_function",
+        "@conda//:torch",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "convolution",
+    srcs = ["convolution.cc"],
+    deps = [
+        ":outputs",
+        "//server/bench_functions:bench_function",
+        "@conda//:torch",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "matmul",
+    srcs = ["matmul.cc"],
+    deps = [
+        "//server/bench_functions:bench_function",
+        "@conda//:torch",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "rnn",
+    srcs = ["rnn.cc"],
+    deps = [
+        ":cells",
+        ":outputs",
+        "//server/bench_functions:bench_function",
+        "@conda//:torch",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "optimizers",
+    srcs = ["optimizers.cc"],
+    deps = ["//server/bench_functions:bench_function"],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "rms_norm",
+    srcs = ["rms_norm.cc"],
+    deps = [
+        ":outputs",
+        "//server/bench_functions:bench_function",
+        "//server/bench_functions/ascend:rms_norm",
+    ],
+    alwayslink = True,
 )
