@@ -10,6 +10,8 @@ aten = torch.ops.aten
 RESERVE = torch.arange(16, dtype=torch.uint8)
 EPS = 1e-5
 FP8 = torch.float8_e4m3fn
+# How far off a wrong output is, where 1% is within a few steps of its dtype.
+FAULTS = {torch.bfloat16: 0.08, FP8: 0.25}
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +43,7 @@ def leaf(dtype, *shape):
 
 @pytest.fixture
 def holds(judge):
-    """Asserts that a call passes, and fails with any one output off: 1%, or 25% if it is narrow."""
+    """Asserts that a call passes, and fails with any one of its outputs off."""
 
     def check(op, args, result=None, mutated=None, opaque=(), **kwargs):
         verdict = judge.check(op, args, kwargs, result, mutated)
@@ -53,7 +55,7 @@ def holds(judge):
         ]
         assert outputs
         for output in outputs:
-            wrong = (output.float() * (1.01 if output.itemsize >= 4 else 1.25)).to(output.dtype)
+            wrong = (output.float() * (1 + FAULTS.get(output.dtype, 0.01))).to(output.dtype)
             claim = tree_map(lambda t, o=output, w=wrong: w if t is o else t, (result, mutated))
             verdict = judge.check(op, args, kwargs, *claim)
             assert verdict.status == "fail", (output.shape, verdict)
