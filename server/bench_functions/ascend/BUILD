@@ -2,7 +2,15 @@ package(default_visibility = ["//server:__subpackages__"])
 
 cc_library(
     name = "ascend",
-    deps = [],
+    deps = [
+        ":activations",
+        ":layout",
+        ":moe",
+        ":normalization",
+        ":optimizers",
+        ":products",
+        ":rotary",
+    ],
 )
 
 cc_library(
