@@ -349,7 +349,8 @@ import json, opjudge, torch
 library = torch.library.Library("npu", "DEF")
 
 def define(schema, kernel):
-    library.impl(library.define(schema), kernel, "CPU")
+    library.define(schema)
+    library.impl(schema.partition("(")[0], kernel, "CPU")
 
 define("npu_rotary_mul(Tensor self, Tensor r1, Tensor r2) -> Tensor",
        lambda x, r1, r2: x * r1 + torch.cat([-x[..., 4:], x[..., :4]], -1) * r2)
