@@ -169,6 +169,16 @@ def test_matmuls_gradient_may_be_left_unsummed(status, left, right, left_as, rig
     assert status("aten::matmul_backward", (da[..., 1:], db), **arguments) == "fail"
 
 
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
+@pytest.mark.parametrize("batch", [2, 64])
+def test_matmuls_gradient_may_round_each_matrix_of_the_batch(status, dtype, batch):
+    a, g = torch.randn(2, batch, 48, 96).to(dtype)
+    db = (a.float().mT @ g.float()).to(dtype).sum(0)
+    arguments = {"grad": g, "self": a, "other": torch.randn_like(db), "mask": [False, True]}
+    assert status("aten::matmul_backward", (None, db), **arguments) == "pass"
+    assert status("aten::matmul_backward", (None, db * 1.03), **arguments) == "fail"
+
+
 def honest_calls(dtype):
     """Names, arguments and results of kernels that accumulate in float32, some rounding early."""
 

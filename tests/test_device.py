@@ -72,10 +72,7 @@ def test_the_simulator_computes_rightly(alone):
 def test_a_healthy_device_has_no_failure(healthy):
     assert healthy.having("fail") == []
     assert healthy.status == 0, healthy.stderr
-    assert {verdict["op"] for verdict in healthy.having("skip")} <= {
-        "aten::matmul_backward",
-        "aten::native_dropout_backward",
-    }
+    assert healthy.having("skip") == []
     phases = {verdict["phase"] for verdict in healthy.having("pass")}
     assert phases == {"forward", "backward", "optimizer"}
 

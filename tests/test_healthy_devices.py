@@ -5,6 +5,9 @@ import math
 import pytest
 import torch
 
+import opjudge
+from harness import serve
+
 aten = torch.ops.aten
 HALVES = [torch.bfloat16, torch.float16]
 FLOATS = [torch.float32, *HALVES]
@@ -183,3 +186,33 @@ def test_batch_norm_may_save_statistics_outside_training(tell_apart):
     right, wrong = ((x - mean) * rstd, mean, rstd), (x * rstd - mean, mean, rstd)
     args = x, None, None, mean, variance, False, 0.1, 1e-5
     tell_apart(aten.native_batch_norm.default, args, right, wrong)
+
+
+def test_a_scaled_term_may_be_rounded_before_it_is_added(tell_apart):
+    generator = torch.Generator().manual_seed(0)
+    x, y = torch.randn(2, 4096, generator=generator).bfloat16()
+    tell_apart(torch.ops.aten.add.Tensor, (x, y), x + y * 0.75, x + y * 0.78, alpha=0.75)
+
+
+def test_the_cpus_plain_kernels_pass_against_a_server_with_other_threads(tls):
+    torch.manual_seed(0)
+    x = torch.randn(32, 8, 12, 12, generator=torch.Generator().manual_seed(0)).bfloat16()
+    model = torch.nn.Sequential(
+        torch.nn.Conv2d(8, 8, 3, padding=1),
+        torch.nn.Conv2d(8, 8, 7, padding=3, groups=8),
+        torch.nn.LayerNorm(12),
+    ).bfloat16()
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with (
+            torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
+            serve(tls, "results.db", "--workers=1") as server,
+            opjudge.Judge(server.address, tls) as judge,
+            judge.capture(),
+        ):
+            for _ in range(4):
+                (model(x) * torch.randn_like(x)).sum().backward()
+    finally:
+        torch.set_num_threads(threads)
+    assert [verdict for verdict in judge.verdicts() if verdict.status != "pass"] == []

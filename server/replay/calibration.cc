@@ -59,6 +59,32 @@ double CountTerms(const Invocation& call, const std::vector<Claim>& claims) {
   return static_cast<double>(std::min(terms, kLongestChain));
 }
 
+// Without oneDNN, the CPU's backward convolutions round after each tap and after each sample. An
+// accelerator's get no such leave.
+double CountRoundings(const Invocation& call) {
+  if (call.inputs.size() < 2) return 1;
+  const opjudge_v1_Tensor* layout = call.decoded.LayoutOf(*call.inputs.front());
+  if (layout == nullptr || opjudge_v1_Tensor_device(layout).size > 0) return 1;
+  int64_t roundings = call.inputs.front()->dim() > 0 ? call.inputs.front()->size(0) : 1;
+  ForEachTensor(call.Argument("weight"), [&](const at::Tensor& weight) {
+    if (weight.dim() < 3 || weight.numel() == 0) return;
+    roundings = std::max(roundings, weight.numel() / weight.size(0) / weight.size(1));
+  });
+  return static_cast<double>(roundings);
+}
+
+// The argument whose term a kernel may round to the output's dtype before it adds it, if any.
+const IValue* RoundedTerm(const Invocation& call) {
+  if (call.rule.has(kLateBias)) {
+    return &call.Argument(call.Argument("weight").isNone() ? "self" : "bias");
+  }
+  const IValue& alpha = call.Argument("alpha");
+  if (call.rule.kind != Kind::kArithmetic || !alpha.isScalar() || alpha.toScalar().equal(1)) {
+    return nullptr;
+  }
+  return &call.Argument(call.op.base_name == "rsub" ? "self" : "other");
+}
+
 const DtypeInfo* NarrowestFloat(const Invocation& call, const std::vector<Claim>& claims) {
   const DtypeInfo* narrowest = FindDtype(opjudge_v1_DTYPE_FLOAT64);
   const auto consider = [&](const at::Tensor& tensor) {
@@ -146,7 +172,8 @@ Calibration::Calibration(const Invocation& call, Kind kind, const std::vector<Cl
       call.rule.has(kConvolution) &&
       (call.FlagIs("transposed", true) || call.op.base_name.find("transpose") != std::string::npos);
   if (call.rule.has(kRoundsAlongTheWay) || transposed) {
-    noise_ = std::max(noise_, UnitRoundoff(*narrowest_));
+    const double roundings = call.rule.has(kConvolution) ? CountRoundings(call) : 1;
+    noise_ = std::max(noise_, std::max(1.0, std::sqrt(roundings) / 4) * UnitRoundoff(*narrowest_));
   }
 }
 
@@ -155,8 +182,13 @@ double Calibration::DeclaredNoise() const {
   const bool product = call_.rule.has(kProduct);
   if (!product && !call_.rule.has(kConvolution)) return 0;
   if (narrowest_->fraction_bits == kFloatFractionBits) {
-    const uint32_t bits = product ? opjudge_v1_Numerics_matmul_fraction_bits(numerics)
-                                  : opjudge_v1_Numerics_convolution_fraction_bits(numerics);
+    // cuDNN's recurrent kernels follow its own switch, as its convolutions do.
+    const bool in_cudnn = call_.op.base_name.find("cudnn_") != std::string_view::npos;
+    const bool like_matmul = product && !call_.op.base_name.starts_with("_cudnn_rnn");
+    constexpr uint32_t kTf32FractionBits = 10;
+    const uint32_t bits = in_cudnn && call_.FlagIs("allow_tf32", true) ? kTf32FractionBits
+                          : like_matmul ? opjudge_v1_Numerics_matmul_fraction_bits(numerics)
+                                        : opjudge_v1_Numerics_convolution_fraction_bits(numerics);
     // More than the unit roundoff, because tensor cores may truncate their inputs.
     return bits == 0 || bits > kFloatFractionBits ? 0 : std::ldexp(0.75, -static_cast<int>(bits));
   }
@@ -204,10 +236,7 @@ void Calibration::AllowForAtomics(const std::vector<Claim>& claims) {
 }
 
 Outcome Calibration::ReplayJittered(int run) const {
-  const IValue* late_bias = nullptr;
-  if (call_.rule.has(kLateBias)) {
-    late_bias = &call_.Argument(call_.Argument("weight").isNone() ? "self" : "bias");
-  }
+  const IValue* rounded_term = RoundedTerm(call_);
   const bool flush = run == 0 && opjudge_v1_Numerics_flush_to_zero(&call_.numerics);
   return ReplayAltered(call_, [&](size_t index, const IValue& original) -> IValue {
     const uint64_t seed = static_cast<uint64_t>(run + 1) << 16 | index;
@@ -220,7 +249,8 @@ Outcome Calibration::ReplayJittered(int run) const {
       return at::native::wrapped_scalar_tensor(
           JitterNumber(tensor.item<double>(), working_noise_, seed));
     }
-    const double own = &original == late_bias ? UnitRoundoff(InfoOf(tensor.scalar_type())) : 0;
+    const double own =
+        &call_.arguments()[index] == rounded_term ? UnitRoundoff(InfoOf(tensor.scalar_type())) : 0;
     return JitterTensor(tensor, std::max(noise_, own), seed, flush);
   });
 }

@@ -1,6 +1,8 @@
 #include "server/replay/replay.h"
 
+#include <ATen/Parallel.h>
 #include <c10/core/DefaultDtype.h>
+#include <c10/util/ScopeExit.h>
 
 #include <algorithm>
 #include <cfloat>
@@ -203,6 +205,15 @@ class Replayer {
 }  // namespace
 
 Outcome ReplayBaseline(const Invocation& call) {
+  // Some kernels add in half precision, one partial sum for each thread. One thread errs the most,
+  // and keeps the verdict from depending on the server's cores.
+  const int threads = at::get_num_threads();
+  const bool alone = threads > 1 && call.rule.kind == Kind::kAccumulating &&
+                     !call.rule.has(kProduct) && !call.rule.has(kConvolution);
+  if (alone) at::set_num_threads(1);
+  const auto restore = c10::make_scope_exit([&] {
+    if (alone) at::set_num_threads(threads);
+  });
   return Replayer(call, std::nullopt, std::nullopt).Run();
 }
 

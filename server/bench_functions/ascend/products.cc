@@ -61,8 +61,16 @@ Output OperandGradient(const Call& call, std::size_t result, std::string_view na
       claimed.defined() && at::is_expandable_to(operand.sizes(), claimed.sizes());
   const at::IntArrayRef shape = reducible ? claimed.sizes() : operand.sizes();
   if (operand.dim() <= 2 && c10::multiply_integers(shape) == operand.numel()) {
-    // One long product takes far less memory than one for each matrix of the batch.
-    return {left.mT().flatten(0, -2).t().mm(right.flatten(0, -2)).reshape(shape), dtype};
+    // A device may round each matrix of the batch before it adds them. A few long products err as
+    // much that way, and take far less memory.
+    const int64_t parts = left.dim() > 2 || right.dim() > 2 ? 4 : 1;
+    const std::vector<at::Tensor> lefts = left.mT().flatten(0, -2).tensor_split(parts);
+    const std::vector<at::Tensor> rights = right.flatten(0, -2).tensor_split(parts);
+    at::Tensor sum = call.Round(lefts[0].t().mm(rights[0]), dtype);
+    for (int64_t part = 1; part < parts; ++part) {
+      sum += call.Round(lefts[part].t().mm(rights[part]), dtype);
+    }
+    return {sum.reshape(shape), dtype};
   }
   at::Tensor each = call.Round(left.matmul(right), dtype);
   if (operand.dim() == 1) each = each.flatten(-2);
