@@ -39,7 +39,7 @@ lint() {
   local cpp=('*.cc' '*.h' -- "$tools/clang-format")
   # The rules that these warnings would have us load are built into Bazel 7.
   local native=-native-cc-binary,-native-cc-common,-native-cc-info,-native-cc-library
-  native+=,-native-cc-test,-native-cc-toolchain,-native-cc-toolchain-suite,-native-py
+  native+=,-native-cc-test,-native-cc-toolchain,-native-cc-toolchain-suite,-native-py,-native-sh-test
   local starlark=('*.bzl' ':(glob)**/BUILD' ':(glob)**/WORKSPACE' -- "$tools/buildifier"
     "--warnings=$native")
   local buf=(--config tools/buf.yaml --disable-symlinks)

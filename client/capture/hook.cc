@@ -202,8 +202,8 @@ void OnEnd(const at::RecordFunction& event, at::ObserverContext* context) {
 Capture::Capture(std::shared_ptr<Session> session, Options options) {
   Filter& filter = session->FilterFor(options.selection);
   const Line* line = session->line_if_connected();
-  state_.reset(new State{std::move(session), filter, std::move(options.on_failure),
-                         line != nullptr ? line->outbox.ledger().failures() : 0});
+  state_ = std::make_shared<State>(std::move(session), filter, std::move(options.on_failure),
+                                   line != nullptr ? line->outbox.ledger().failures() : 0);
   const auto lock = LockAgainstFork();
   Installed& installed = GetInstalled();
   if (installed.states.empty()) {

@@ -11,7 +11,7 @@
 
 namespace torch::autograd {
 // From graph_task.h, which takes far longer to compile. -1 outside a backward pass.
-TORCH_API int get_current_graph_task_id();
+TORCH_API int get_current_graph_task_id();  // NOLINT(readability-identifier-naming)
 }  // namespace torch::autograd
 
 namespace opjudge {

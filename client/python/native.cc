@@ -147,7 +147,7 @@ Object Tallies(PyObject* session) {
   Object list = Own(PyList_New(0));
   if (const Line* line = SessionIn(session)->line_if_connected()) {
     for (const Ledger::Tally& tally : line->outbox.ledger().tallies()) {
-      const std::string_view what = tally.what.view();
+      const std::string what(tally.what.view());
       const Object item = Own(Py_BuildValue(
           "iNK", tally.kind, PyUnicode_DecodeUTF8(what.data(), std::ssize(what), "replace"),
           static_cast<unsigned long long>(tally.count)));
