@@ -12,13 +12,16 @@ namespace opjudge {
 absl::StatusOr<std::unique_ptr<Judging>> Judging::Start(const JudgingOptions& options,
                                                         const std::string& command) {
   std::unique_ptr<Judging> judging(new Judging);
-  auto findings = Findings::Create(options.json);
-  if (!findings.ok()) return findings.status();
-  judging->findings_ = *std::move(findings);
-
   absl::Status connected =
       options.server.empty() ? judging->ConnectEmbedded(options) : judging->ConnectRemote(options);
   if (!connected.ok()) return connected;
+
+  if (IsPartOfDatabase(options.json, options.database)) {
+    return absl::InvalidArgumentError("--json would overwrite the database; give it another file");
+  }
+  auto findings = Findings::Create(options.json);
+  if (!findings.ok()) return findings.status();
+  judging->findings_ = *std::move(findings);
 
   v1::OpenRunRequest request;
   request.set_name(options.run_id);

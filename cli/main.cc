@@ -59,6 +59,9 @@ void AddJudgingFlags(CLI::App& command, JudgingOptions& options) {
 // CLI11's own `needs` and `excludes` would name the rule but not the cure.
 void CheckJudgingFlags(const CLI::App& command, const JudgingOptions& options) {
   if (options.server.empty()) {
+    if (command.count("--db") > 0 && options.database.empty()) {
+      throw CLI::ValidationError("--db is empty; give it a path");
+    }
     if (command.count("--server") + command.count("--tls") == 0) return;
     throw CLI::ValidationError(
         "no server is named; give --server HOST:PORT with --tls, or neither");

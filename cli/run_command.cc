@@ -25,6 +25,7 @@ namespace {
 constexpr absl::Duration kRefresh = absl::Milliseconds(200);
 // Longer than torchrun gives its ranks.
 constexpr absl::Duration kGrace = absl::Seconds(40);
+constexpr absl::Duration kStragglerGrace = absl::Seconds(10);
 
 void AppendShellWord(std::string* out, std::string_view word) {
   if (!word.empty() && word.find_first_of(" \t\n\"'\\$`&|;<>()*?[]{}#~!") == word.npos) {
@@ -68,6 +69,17 @@ class Supervisor {
       child.Forward(*signal);
       if (signal->si_signo == SIGTSTP) Pause();
     }
+  }
+
+  // Gives captured processes that outlive the command a while to end. Returns how many have not.
+  int AwaitStragglers() {
+    const absl::Time deadline = absl::Now() + kStragglerGrace;
+    int running = 0;
+    while ((running = judging_.agent().CountRunning()) > 0 && absl::Now() < deadline) {
+      ShowProgress("; waiting for processes that outlive the command");
+      if (signals_.Await(kRefresh)) break;
+    }
+    return running;
   }
 
   void Drain() {
@@ -143,8 +155,14 @@ int RunCommand(const RunOptions& options) {
 
   Supervisor supervisor(signals, **judging);
   const int command_status = supervisor.AwaitExit(*child, options.fail_fast);
+  const int stragglers = command_status == 0 ? supervisor.AwaitStragglers() : 0;
   supervisor.Drain();
-  const int verdict_status = Conclude(**judging);
+  int verdict_status = Conclude(**judging);
+  if (stragglers > 0) {
+    Say(absl::StrCat("the check is incomplete, as ", stragglers,
+                     " of the command's processes outlived it; have the command wait for them"));
+    if (verdict_status == 0) verdict_status = kExitMisusedOrIncomplete;
+  }
   return command_status != 0 ? command_status : verdict_status;
 }
 

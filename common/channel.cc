@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdint>
 #include <cstring>
 #include <system_error>
@@ -44,11 +45,17 @@ int WithAddress(decltype(&connect) call, int socket, std::string_view name) {
                                  offsetof(sockaddr_un, sun_path) + 1 + length));
 }
 
-// An abstract socket has no file permissions, so each side checks the other.
-bool PeerIsThisUser(int socket) {
+std::optional<ucred> PeerOf(int socket) {
   ucred peer{};
   socklen_t size = sizeof(peer);
-  return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
+  return peer;
+}
+
+// An abstract socket has no file permissions, so each side checks the other.
+bool PeerIsThisUser(int socket) {
+  const std::optional<ucred> peer = PeerOf(socket);
+  return peer && peer->uid == geteuid();
 }
 
 }  // namespace
@@ -149,6 +156,13 @@ FileDescriptor Channel::TakeDescriptor() {
   FileDescriptor oldest = std::move(descriptors_.front());
   descriptors_.pop_front();
   return oldest;
+}
+
+bool Channel::PeerIsRunning() const {
+  pollfd hang_up{.fd = fd()};
+  // A forked child may keep the socket open after the peer has died.
+  const std::optional<ucred> peer = PeerOf(fd());
+  return poll(&hang_up, 1, 0) <= 0 && peer && (kill(peer->pid, 0) == 0 || errno != ESRCH);
 }
 
 void Channel::Shutdown() { shutdown(fd(), SHUT_RDWR); }

@@ -40,6 +40,9 @@ class Channel {
   // Ends the channel for both sides, also where a fork copied it. What was sent is still received.
   void Shutdown();
 
+  // Whether the process that connected still lives and has its end open. Safe from any thread.
+  bool PeerIsRunning() const;
+
   int fd() const { return socket_.get(); }
 
  private:

@@ -42,7 +42,9 @@ std::optional<uint64_t> Number(std::string_view text) {
 void AddGlobs(std::string_view flag, std::string_view text, std::vector<std::string>& globs) {
   for (const std::string_view glob : Split(text, ',')) {
     if (glob.empty()) Refuse(flag, text, "names or globs with commas between them");
-    globs.emplace_back(glob);
+    constexpr std::string_view kPlainOverload = ".default";
+    const bool is_overload = flag.ends_with("ops") && glob.ends_with(kPlainOverload);
+    globs.emplace_back(glob.substr(0, glob.size() - (is_overload ? kPlainOverload.size() : 0)));
   }
 }
 

@@ -164,3 +164,46 @@ def test_a_call_that_throws_reaches_the_program_and_gets_no_verdict(captured):
         x.neg()
 
     assert [verdict.op for verdict in captured(calls)] == ["aten::neg"]
+
+
+def optimizer_steps(verdicts):
+    return [v.step - verdicts[0].step for v in verdicts if v.phase == "optimizer"]
+
+
+def test_one_optimizer_ends_a_step_each_time(captured):
+    weight = torch.ones(3, requires_grad=True)
+    optimizer = torch.optim.SGD([weight])
+    weight.sum().backward()
+    assert optimizer_steps(captured(lambda: [optimizer.step() for _ in range(3)])) == [0, 1, 2]
+
+    def on_one_pass():
+        weight.sum().backward()
+        for _ in range(3):
+            optimizer.step()
+
+    assert optimizer_steps(captured(on_one_pass)) == [0, 1, 2]
+
+
+def test_optimizers_inside_the_backward_pass_share_its_step(captured):
+    model = Model()
+    for parameter in model.parameters():
+        optimizer = torch.optim.SGD([parameter])
+        parameter.register_post_accumulate_grad_hook(lambda _, own=optimizer: own.step())
+
+    verdicts = captured(lambda: [model(torch.ones(4, 8)).backward() for _ in range(2)])
+    assert optimizer_steps(verdicts) == [0] * 4 + [1] * 4
+    backward = [v.step - verdicts[0].step for v in verdicts if v.op == "aten::tanh_backward"]
+    assert backward == [0, 0, 1, 1]
+
+
+def test_a_layer_of_a_type_that_also_runs_alone_keeps_its_path(captured):
+    model, alone, x = Model(), nn.Linear(8, 8), torch.ones(4, 8)
+    verdicts = captured(lambda: (alone(x), model.blocks[0].linear(x)))
+    assert [verdict.module for verdict in verdicts] == ["", "blocks.0.linear"]
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_a_scripted_model_has_the_line_that_calls_it(captured):
+    model, x = torch.jit.script(nn.Sequential(nn.Tanh())), torch.ones(2)
+    (verdict,) = captured(lambda: model(x))  # the scripted call
+    assert verdict.source == line_of(__file__, "# the scripted call")

@@ -85,3 +85,45 @@ def test_reading_a_missing_database(command, tmp_path):
     assert result.returncode == 2
     assert "missing.db" in result.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_json_cannot_overwrite_the_database():
+    assert run(ONE_CALL, "--run-id", "earlier").status == 0
+    result = opjudge("run", "--json", "./opjudge.db", "--", *ONE_CALL)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "earlier" in opjudge("runs").stdout
+
+
+def test_a_limit_on_address_space_costs_no_call():
+    result = run(["sh", "-c", 'ulimit -v 16000000; exec "$@"', "sh", *ONE_CALL])
+    assert (result.status, len(result.having("pass"))) == (0, 1)
+
+
+def test_a_process_that_cannot_be_captured_is_no_success():
+    code = """import os, resource, torch
+torch.ones(1)
+if os.fork() == 0:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+    torch.ones(1)
+    os._exit(0)
+os.wait()
+"""
+    result = run(python(code))
+    assert (result.status, len(result.having("pass"))) == (2, 1)
+    assert "could not be captured" in result.stderr
+
+
+@pytest.mark.parametrize(("seconds", "status", "calls"), [(1, 0, 2), (12, 2, 1)])
+def test_a_process_that_outlives_the_command(seconds, status, calls):
+    code = f"""import os, time, torch
+ready, tell = os.pipe()
+if os.fork() == 0:
+    torch.ones(1)
+    os.write(tell, b".")
+    time.sleep({seconds})
+    torch.ones(1)
+else:
+    os.read(ready, 1)
+"""
+    result = run(python(code))
+    assert (result.status, len(result.verdicts)) == (status, calls)

@@ -75,10 +75,10 @@ def test_products_in_bfloat16_pass_where_declared(captured):
 
 
 def test_flush_to_zero_is_read_from_the_process(captured, judge):
-    x = torch.logspace(-30, -10, 50)
+    x, tiny = torch.logspace(-30, -10, 50), torch.randn(1000) * 1e-20
     assert torch.set_flush_denormal(True)
     try:
-        verdicts = captured(lambda: (x * x, x.square() + x * 1e-12))
+        verdicts = captured(lambda: (x * x, x.square() + x * 1e-12, tiny.norm(), tiny @ tiny))
         flushed = x * x
     finally:
         torch.set_flush_denormal(False)

@@ -184,3 +184,15 @@ def test_reseeding_and_checkpointing_repeat_draws_rightly(reentrant, captured):
     verdicts = captured(repeat)
     assert statuses(verdicts, "bernoulli") == ["pass", "pass"]
     assert {verdict.status for verdict in verdicts} == {"pass"}
+
+
+def test_states_that_differ_in_nothing_that_counts_repeat_draws_rightly(captured):
+    def repeat():
+        for cached in (1, 2):
+            torch.manual_seed(0)
+            torch.randn(cached)
+            torch.rand(64)
+        for seed in (1, 1 + 2**32):
+            torch.rand(64, generator=torch.Generator().manual_seed(seed))
+
+    assert {verdict.status for verdict in captured(repeat)} == {"pass"}

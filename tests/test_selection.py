@@ -43,7 +43,10 @@ def everything():
         ({"steps": "0,2-3"}, lambda v: v.step != 1),
         ({"steps": range(1, 3)}, lambda v: v.step in (1, 2)),
         ({"steps": "2-", "ranks": 0}, lambda v: v.step >= 2),
-        ({"ops": ["aten::tanh*", "add_"]}, lambda v: "tanh" in v.op or "add_." in v.op),
+        (
+            {"ops": ["aten::tanh*", "add_", "aten::tanh.default"]},
+            lambda v: "tanh" in v.op or "add_." in v.op,
+        ),
         ({"exclude_ops": "mm,addmm"}, lambda v: not v.op.endswith("mm")),
         ({"modules": "1"}, lambda v: v.module.startswith("1.")),
         ({"modules": "1", "exclude_modules": "*.0"}, lambda v: v.module == "1.1"),

@@ -151,3 +151,8 @@ def test_numbers_at_the_ends_of_their_range(captured):
         torch.ones(2, dtype=torch.bool) + True
 
     assert not_passed(captured(calls)) == []
+
+
+def test_a_vast_expanded_input_costs_only_its_values(captured):
+    vast, index = torch.randn(1, 2**18).expand(2**18, -1), torch.tensor([[3, 5]])
+    assert [verdict.status for verdict in captured(lambda: vast.gather(1, index))] == ["pass"]

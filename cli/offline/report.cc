@@ -1,7 +1,6 @@
 #include "cli/offline/report.h"
 
 #include <cerrno>
-#include <filesystem>
 #include <fstream>
 #include <system_error>
 
@@ -12,16 +11,6 @@
 
 namespace opjudge {
 namespace {
-
-namespace fs = std::filesystem;
-
-// The database must be open, so that its log exists too.
-bool IsPartOfDatabase(const std::string& path, const std::string& database) {
-  std::error_code ignored;
-  const std::string file = fs::canonical(database, ignored).string();
-  return fs::equivalent(path, file, ignored) || fs::equivalent(path, file + "-wal", ignored) ||
-         fs::equivalent(path, file + "-shm", ignored);
-}
 
 absl::Status CannotWrite(const std::string& path, int error) {
   return absl::UnavailableError(absl::StrCat("cannot write ", path, ": ",

@@ -22,7 +22,9 @@ cc_library(
 
 cc_library(
     name = "step_counter",
+    srcs = ["step_counter.cc"],
     hdrs = ["step_counter.h"],
+    deps = [":fork"],
 )
 
 cc_library(

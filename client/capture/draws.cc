@@ -1,5 +1,6 @@
 #include "client/capture/draws.h"
 
+#include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Context.h>
 #include <ATen/core/Tensor.h>
 
@@ -20,6 +21,12 @@ constexpr std::size_t kMaxKinds = 1 << 14;
 uint64_t StateOf(at::Generator generator) {
   const PlainDispatch plain;
   const std::scoped_lock lock(generator.mutex());
+  // The CPU's state also holds what does not decide the draws, such as the seed's upper half.
+  if (auto* cpu = dynamic_cast<at::CPUGeneratorImpl*>(generator.unsafeGetGeneratorImpl())) {
+    at::mt19937 engine = cpu->engine();
+    const uint64_t next = engine();
+    return next << 32 | engine();
+  }
   const at::Tensor state = generator.get_state();
   return XXH3_64bits(state.const_data_ptr(), state.nbytes());
 }

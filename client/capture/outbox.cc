@@ -1,7 +1,8 @@
 #include "client/capture/outbox.h"
 
-#include <poll.h>
+#include <sys/resource.h>
 
+#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
@@ -17,6 +18,15 @@ constexpr std::string_view kAgentGone = "opjudge's agent has ended; was it kille
 // How soon a sleeper notices that the agent has died.
 constexpr std::chrono::milliseconds kPatience{200};
 
+// A small share, since the agent and the workers map the memory of every rank under the same limit.
+uint64_t WithinLimits(uint64_t bytes) {
+  for (const auto resource : {RLIMIT_AS, RLIMIT_FSIZE}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) == 0) bytes = std::min<uint64_t>(bytes, limit.rlim_cur / 16);
+  }
+  return bytes;
+}
+
 std::string_view Serialize(const opjudge_v1_CaptureMessage* message, upb_Arena* arena) {
   std::size_t size = 0;
   const char* bytes = opjudge_v1_CaptureMessage_serialize(message, arena, &size);
@@ -29,9 +39,9 @@ std::string_view Serialize(const opjudge_v1_CaptureMessage* message, upb_Arena* 
 Outbox::Outbox(std::string_view agent, const Options& options)
     : options_(options),
       client_(RandomId()),
-      memory_(SharedMemory::Create(Ledger::kBytes + options.capacity_bytes)),
-      ledger_(Ledger::In(*memory_)),
       channel_(Channel::Connect(agent)),
+      memory_(SharedMemory::Create(Ledger::kBytes + WithinLimits(options.capacity_bytes))),
+      ledger_(Ledger::In(*memory_)),
       // Twice the window, since blocks of many sizes leave gaps.
       allocator_(*memory_, Ledger::kBytes, 2 * options.window_bytes) {
   const Arena arena = NewArena();
@@ -46,13 +56,15 @@ Outbox::Block Outbox::Reserve(uint64_t size) {
   const std::scoped_lock lock(mutex_);
   // Only calls that were sent are waited for: blocks that are still being filled, perhaps by this
   // very thread, would never come free.
-  for (Reclaim(); !unsettled_.empty() && allocator_.used_bytes() + size > options_.window_bytes;
-       Reclaim()) {
+  for (Reclaim();; Reclaim()) {
+    if (unsettled_.empty() || allocator_.used_bytes() + size <= options_.window_bytes) {
+      if (const auto offset = allocator_.Allocate(size)) return {*offset, size};
+    }
+    if (unsettled_.empty()) {
+      throw std::length_error("the call's tensors exceed opjudge's shared memory");
+    }
     Sleep(sent_ - unsettled_.size() + 1, kPatience);
   }
-  const auto offset = allocator_.Allocate(size);
-  if (!offset) throw std::length_error("the call's tensors exceed opjudge's shared memory");
-  return {*offset, size};
 }
 
 void Outbox::Release(const Block& block) {
@@ -126,8 +138,7 @@ void Outbox::Reclaim() {
 
 void Outbox::Sleep(uint64_t calls, std::chrono::milliseconds timeout) {
   ledger_.Await(calls, timeout);
-  pollfd hang_up{.fd = channel_.fd()};
-  if (ledger_.settled() < calls && poll(&hang_up, 1, 0) > 0) ledger_.Abandon(kAgentGone);
+  if (ledger_.settled() < calls && !channel_.PeerIsRunning()) ledger_.Abandon(kAgentGone);
 }
 
 }  // namespace opjudge

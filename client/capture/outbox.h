@@ -28,7 +28,8 @@ class Outbox {
     // A single call may exceed this, once all before it are judged.
     uint64_t window_bytes = uint64_t{512} << 20;
     uint64_t window_calls = 8192;
-    // Address space, not memory. It bounds the size of one call.
+    // Address space, not memory. It bounds the size of one call. Under `ulimit -v` or `-f` it
+    // shrinks.
     uint64_t capacity_bytes = uint64_t{64} << 30;
   };
 
@@ -73,11 +74,12 @@ class Outbox {
 
   const Options options_;
   const std::string client_;
+  // Before the memory: a channel that ends unused tells the agent that a process goes unchecked.
+  Channel channel_;
   const std::shared_ptr<SharedMemory> memory_;
   Ledger& ledger_;
 
-  std::mutex mutex_;
-  Channel channel_;
+  std::mutex mutex_;  // guards sending, and what follows
   BlockAllocator allocator_;
   uint64_t sent_ = 0;
   std::string first_loss_;

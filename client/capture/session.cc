@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "client/capture/fork.h"
@@ -20,11 +21,22 @@ Session::~Session() { ForgetInheritedLine(); }
 Line& Session::line() {
   const auto lock = LockAgainstFork();
   ForgetInheritedLine();
-  if (line_ == nullptr) {
-    line_ = std::make_unique<Line>(agent_);
+  if (line_ == nullptr && failure_ == nullptr) {
     line_generation_ = ForkGeneration();
+    try {
+      line_ = std::make_unique<Line>(agent_);
+    } catch (const std::system_error&) {
+      failure_ = std::current_exception();
+    }
   }
+  if (failure_ != nullptr) std::rethrow_exception(failure_);
   return *line_;
+}
+
+void Session::CheckConnection() {
+  const auto lock = LockAgainstFork();
+  ForgetInheritedLine();
+  if (failure_ != nullptr) std::rethrow_exception(failure_);
 }
 
 Line* Session::line_if_connected() {
@@ -40,6 +52,7 @@ Filter& Session::FilterFor(const std::string& selection) {
 
 void Session::ForgetInheritedLine() {
   if (line_generation_ == ForkGeneration()) return;
+  failure_ = nullptr;
   // Leaked, since its destructor would shut the parent's channel down.
   [[maybe_unused]] const Line* inherited = line_.release();
 }

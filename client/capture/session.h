@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <map>
 #include <memory>
 #include <string>
@@ -36,10 +37,13 @@ class Session {
   ~Session();
 
   // Connects on first use, and again in a forked child, which is a client of its own. The line
-  // lives as long as the session. Throws std::system_error.
+  // lives as long as the session. Throws std::system_error, and after that always the same.
   Line& line();
   // Null if this process has not connected.
   Line* line_if_connected();
+
+  // Throws what `line` has thrown in this process, if anything.
+  void CheckConnection();
 
   // The same filter for the same text, so that a sample spans several captures. Throws what
   // Selection::Parse does.
@@ -56,6 +60,7 @@ class Session {
   StepCounter steps_;
   std::map<std::string, Filter> filters_;
   std::unique_ptr<Line> line_;
+  std::exception_ptr failure_;
   uint64_t line_generation_ = 0;
 };
 

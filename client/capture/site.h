@@ -29,6 +29,9 @@ class Locator {
 
   // During a backward pass: the same, but null unless checkpointing is running forward code again.
   virtual const Site* LocateRecomputation() = 0;
+
+  // Tells the optimizer whose step is beginning from others. Null if the stack shows none.
+  virtual const void* Optimizer() = 0;
 };
 
 }  // namespace opjudge

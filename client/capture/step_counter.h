@@ -3,56 +3,38 @@
 
 #include <atomic>
 #include <cstdint>
+#include <unordered_set>
 
 namespace opjudge {
 
-// Several optimizers that act on one backward pass share a step.
+// Different optimizers that act on one backward pass share a step, even if they do so from inside
+// it. Passes are autograd's rising numbers, and kNoPass outside one. Safe to call from many
+// threads.
 class StepCounter {
  public:
-  uint64_t step() const { return marks_ > 0 ? marks_ : step_; }
+  static constexpr int kNoPass = -1;
+
+  uint64_t step(int pass = kNoPass) const;
 
   // Ends a step. From the first mark on, only marks count.
   void Mark() { ++marks_; }
 
-  void OnBackward() {
-    // A closure's backward pass shows only now that this optimizer takes a step of its own.
-    if (state_ == State::kSharing) ++step_;
-    if (state_ == State::kSharing || state_ == State::kStepping) {
-      state_ = State::kClosure;
-    } else if (state_ != State::kClosure) {
-      state_ = State::kFreshGradients;
-    }
-  }
-
-  void OnOptimizerBegin() {
-    if (state_ == State::kUsedGradients) {
-      --step_;
-      state_ = State::kSharing;
-    } else {
-      state_ = state_ == State::kFreshGradients ? State::kStepping : State::kClosure;
-    }
-  }
-
-  void OnOptimizerEnd() {
-    ++step_;
-    state_ = state_ == State::kClosure ? State::kNoGradients : State::kUsedGradients;
-  }
+  void OnBackward(int pass);
+  // `optimizer` is null if it is not known.
+  void OnOptimizerBegin(const void* optimizer);
+  void OnOptimizerEnd(int pass);
 
  private:
-  enum class State : std::uint8_t {
-    // Outside an optimizer.
-    kNoGradients,
-    kFreshGradients,
-    kUsedGradients,
-    // Inside one: the first on fresh gradients, a further one, or one that brings its own.
-    kStepping,
-    kSharing,
-    kClosure,
-  };
-
   std::atomic<uint64_t> marks_ = 0;
   std::atomic<uint64_t> step_ = 0;
-  std::atomic<State> state_ = State::kNoGradients;
+  std::atomic<int> latest_pass_ = kNoPass;
+  // The rest of this pass still belongs to the step that an optimizer has ended inside it.
+  std::atomic<int> interrupted_pass_ = kNoPass;
+
+  // LockAgainstFork guards these.
+  int used_pass_ = kNoPass;
+  std::unordered_set<const void*> optimizers_;  // of the latest step
+  const void* sharing_ = nullptr;               // the one that has reopened it
 };
 
 }  // namespace opjudge

@@ -27,7 +27,11 @@ constexpr std::string_view kCompilerSource = "<torch.compile>";
 // Stays set after the node has run: the engine then adds its gradients to others, and into `.grad`.
 thread_local const Site* last_node_site = nullptr;
 thread_local bool in_optimizer = false;
+// The backward pass from whose hook the optimizer was called, if any.
+thread_local int optimizers_pass = StepCounter::kNoPass;
 thread_local bool in_compiled_node = false;
+
+int CurrentPass() { return torch::autograd::get_current_graph_task_id(); }
 
 ForwardLog& Log() {
   static auto* const kLog = new ForwardLog;
@@ -55,11 +59,13 @@ class OptimizerRange final : public at::ObserverContext {
  public:
   explicit OptimizerRange(std::shared_ptr<Session> session) : session_(std::move(session)) {
     in_optimizer = true;
-    session_->steps().OnOptimizerBegin();
+    optimizers_pass = CurrentPass();
+    Locator* locator = session_->locator();
+    session_->steps().OnOptimizerBegin(locator != nullptr ? locator->Optimizer() : nullptr);
   }
   ~OptimizerRange() override {
     in_optimizer = false;
-    session_->steps().OnOptimizerEnd();
+    session_->steps().OnOptimizerEnd(optimizers_pass);
   }
 
  private:
@@ -69,9 +75,10 @@ class OptimizerRange final : public at::ObserverContext {
 }  // namespace
 
 Position CurrentPosition(Session& session) {
-  Position position{.rank = Rank(), .step = session.steps().step()};
+  const int pass = CurrentPass();
+  Position position{.rank = Rank(), .step = session.steps().step(pass)};
   Locator* locator = session.locator();
-  if (torch::autograd::get_current_graph_task_id() >= 0) {
+  if (pass != StepCounter::kNoPass && !(in_optimizer && pass == optimizers_pass)) {
     position.phase = opjudge_v1_PHASE_BACKWARD;
     if (locator != nullptr && (c10::GradMode::is_enabled() || in_compiled_node)) {
       position.site = locator->LocateRecomputation();
@@ -99,7 +106,7 @@ std::unique_ptr<at::ObserverContext> TrackRange(const std::shared_ptr<Session>& 
                                                 const at::RecordFunction& range) {
   switch (range.scope()) {
     case at::RecordScope::BACKWARD_FUNCTION: {
-      session->steps().OnBackward();
+      session->steps().OnBackward(CurrentPass());
       // A node that accumulates into `.grad` has no number, and runs right after its producer.
       if (range.seqNr() < 0) return nullptr;
       const auto lock = LockAgainstFork();

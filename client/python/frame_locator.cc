@@ -70,9 +70,25 @@ const FrameLocator::Code& FrameLocator::CodeOf(PyObject* frame) {
   return codes_.try_emplace(address, std::move(described)).first->second;
 }
 
-Object FrameLocator::ModulePath(PyObject* frame) {
+const void* FrameLocator::Optimizer() {
+  const void* optimizer = nullptr;
+  EnterPython([&] {
+    Object frame(Py_XNewRef(reinterpret_cast<PyObject*>(PyEval_GetFrame())));
+    while (frame != nullptr && frame.get() != Py_None && optimizer == nullptr) {
+      if (CodeOf(frame.get()).role == Role::kOptimizerCall) optimizer = SelfOf(frame.get()).get();
+      frame = Own(PyObject_GetAttr(frame.get(), f_back_.get()));
+    }
+  });
+  return optimizer;
+}
+
+Object FrameLocator::SelfOf(PyObject* frame) const {
   const Object locals = Own(PyObject_GetAttr(frame, f_locals_.get()));
-  const Object module = Own(PyObject_GetItem(locals.get(), self_.get()));
+  return Own(PyObject_GetItem(locals.get(), self_.get()));
+}
+
+Object FrameLocator::ModulePath(PyObject* frame) {
+  const Object module = SelfOf(frame);
   const Object id = Own(PyLong_FromVoidPtr(module.get()));
   if (PyObject* path = PyDict_GetItem(module_paths_.get(), id.get())) return Retain(path);
   return CallUncompiled(name_module_.get(), frame);

@@ -23,6 +23,7 @@ class FrameLocator final : public Locator {
 
   const Site* Locate() override { return LocateWithGil(/*recomputation=*/false); }
   const Site* LocateRecomputation() override { return LocateWithGil(/*recomputation=*/true); }
+  const void* Optimizer() override;
 
  private:
   // As opjudge._stack.Role.
@@ -33,7 +34,8 @@ class FrameLocator final : public Locator {
     kCheckpoint,
     kBackward,
     kStep,
-    kCompiler
+    kCompiler,
+    kOptimizerCall,
   };
 
   struct Code {
@@ -45,6 +47,7 @@ class FrameLocator final : public Locator {
   const Site* LocateWithGil(bool recomputation);
   const Site* Walk(bool recomputation);
   const Code& CodeOf(PyObject* frame);
+  Object SelfOf(PyObject* frame) const;
   Object ModulePath(PyObject* frame);
 
   Object role_of_;

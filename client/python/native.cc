@@ -107,6 +107,7 @@ Object Check(PyObject* session_and_claim) {
 
 Object Wait(PyObject* handle) {
   const std::shared_ptr<Session> session = SessionIn(handle);
+  session->CheckConnection();
   Line* line = session->line_if_connected();
   if (line == nullptr) return None();
   std::optional<uint64_t> calls;

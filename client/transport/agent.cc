@@ -12,6 +12,13 @@ Agent::Agent(SessionOptions options, const Connection& connection, Observer& obs
       observer_(observer),
       acceptor_([this] { AcceptProcesses(); }) {}
 
+int Agent::CountRunning() {
+  std::lock_guard lock(mutex_);
+  return static_cast<int>(std::ranges::count_if(processes_, [](const Process& process) {
+    return !process.done && process.channel.PeerIsRunning();
+  }));
+}
+
 void Agent::EndIntake() {
   if (!acceptor_.joinable()) return;
   listener_.Shutdown();

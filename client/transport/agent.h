@@ -31,6 +31,9 @@ class Agent {
   // For `Channel::Connect`.
   const std::string& name() const { return listener_.name(); }
 
+  // How many captured processes may still send calls.
+  int CountRunning();
+
   // Accepts no further processes or calls. What was already sent is still delivered.
   void EndIntake();
   // After `EndIntake`: whether the observer has heard the end of each process by then.

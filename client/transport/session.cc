@@ -161,7 +161,11 @@ absl::StatusOr<std::shared_ptr<SharedMemory>> MapMemory(FileDescriptor file) {
 void ServeSession(const SessionOptions& options, const Connection& connection, Channel& channel,
                   Observer& observer, const std::stop_token& abort) {
   const std::optional<std::string_view> greeting = channel.Receive();
-  if (!greeting) return;
+  if (!greeting) {
+    observer.OnEnd({}, absl::AbortedError("a process could not be captured, so the check is "
+                                          "incomplete; its own message says why"));
+    return;
+  }
   v1::CaptureMessage first;
   absl::StatusOr<std::shared_ptr<SharedMemory>> memory = absl::DataLossError(
       "a captured process did not name itself; use the same opjudge for the command and in Python");

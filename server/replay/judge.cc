@@ -26,7 +26,10 @@ bool FitsInMemory(const Invocation& call) {
   const auto add = [&](const at::Tensor& tensor) {
     bytes += static_cast<double>(tensor.numel()) * static_cast<double>(tensor.element_size());
   };
-  for (const at::Tensor* input : call.inputs) add(*input);
+  // Exact operators get their inputs as they are.
+  if (call.rule.kind != Kind::kExact) {
+    for (const at::Tensor* input : call.inputs) add(*input);
+  }
   for (const c10::IValue& result : call.decoded.results()) ForEachTensor(result, add);
   return bytes <= kMemoryBytes;
 }

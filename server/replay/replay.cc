@@ -1,5 +1,6 @@
 #include "server/replay/replay.h"
 
+#include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <c10/core/DefaultDtype.h>
 #include <c10/util/ScopeExit.h>
@@ -211,7 +212,11 @@ Outcome ReplayBaseline(const Invocation& call) {
   const bool alone = threads > 1 && call.rule.kind == Kind::kAccumulating &&
                      !call.rule.has(kProduct) && !call.rule.has(kConvolution);
   if (alone) at::set_num_threads(1);
+  // The device also flushes what it computes along the way.
+  const bool flush = opjudge_v1_Numerics_flush_to_zero(&call.numerics);
+  if (flush) at::Context::setFlushDenormal(true);
   const auto restore = c10::make_scope_exit([&] {
+    if (flush) at::Context::setFlushDenormal(false);
     if (alone) at::set_num_threads(threads);
   });
   return Replayer(call, std::nullopt, std::nullopt).Run();

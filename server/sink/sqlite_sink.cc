@@ -1,5 +1,6 @@
 #include "server/sink/sqlite_sink.h"
 
+#include <filesystem>
 #include <optional>
 #include <utility>
 
@@ -239,6 +240,14 @@ class SqliteSink final : public Sink {
 absl::StatusOr<std::unique_ptr<Sink>> OpenSqliteSink(const std::string& path, SinkAccess access) {
   ABSL_ASSIGN_OR_RETURN(sqlite::Connection database, OpenVerdictDatabase(path, access));
   return std::make_unique<SqliteSink>(std::move(database));
+}
+
+bool IsPartOfDatabase(const std::string& path, const std::string& database) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const std::string file = fs::canonical(database, ignored).string();
+  return fs::equivalent(path, file, ignored) || fs::equivalent(path, file + "-wal", ignored) ||
+         fs::equivalent(path, file + "-shm", ignored);
 }
 
 }  // namespace opjudge

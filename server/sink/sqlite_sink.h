@@ -17,4 +17,7 @@ enum class SinkAccess : std::uint8_t {
 // An empty path gives a private database that is gone when the sink is.
 absl::StatusOr<std::unique_ptr<Sink>> OpenSqliteSink(const std::string& path, SinkAccess access);
 
+// Whether writing to `path` would damage the database. That must be open, so that its log exists.
+bool IsPartOfDatabase(const std::string& path, const std::string& database);
+
 }  // namespace opjudge

@@ -30,6 +30,8 @@ def _plain(value: object) -> object:
         return int(value)
     if isinstance(value, numbers.Real):
         return float(value)
+    if getattr(value, "shape", None) == () and hasattr(value, "item"):  # as NumPy's bool
+        return _plain(value.item())
     if isinstance(value, torch.Generator):
         return None
     raise TypeError(f"an operator neither takes nor returns a {type(value).__name__}")

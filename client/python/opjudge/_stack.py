@@ -23,6 +23,7 @@ class Role(enum.IntEnum):
     BACKWARD = 4
     STEP = 5
     COMPILER = 6
+    OPTIMIZER_CALL = 7
 
 
 # By the module's id: a module may define equality, or be unhashable.
@@ -34,6 +35,7 @@ _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _CHECKPOINT = os.path.join(_TORCH, "utils", "checkpoint.py")
 _OPTIMIZERS = os.path.join(_TORCH, "optim", "")
 _MODULE_CALL = nn.Module._wrapped_call_impl.__code__
+_OPTIMIZER_CALL = torch.optim.Optimizer.profile_hook_step(print).__code__
 # Forward graphs are compiled at their first call, backward graphs in the first backward pass.
 _COMPILER = {
     (os.path.join(_TORCH, "_dynamo", "convert_frame.py"), "_compile"),
@@ -58,6 +60,8 @@ def role_of(code: CodeType) -> Role:
     file = code.co_filename
     if code is _MODULE_CALL:
         return Role.MODULE_CALL
+    if code is _OPTIMIZER_CALL:
+        return Role.OPTIMIZER_CALL
     if file == _CHECKPOINT:
         return Role.CHECKPOINT
     if file.startswith(_TORCH) and code.co_name == "_engine_run_backward":
@@ -94,7 +98,8 @@ def _find_parent(module: nn.Module) -> nn.Module | None:
 
 def _find_root(module: nn.Module) -> nn.Module:
     """The model, even if the program calls only a part of it."""
-    if not module._modules and type(module) in _types_without_parent:
+    is_bare = not module._modules and not module._parameters
+    if is_bare and type(module) in _types_without_parent:
         return module
     lineage = [module]
     while (parent := _find_parent(lineage[-1])) is not None:
@@ -113,12 +118,9 @@ def _remember(module: nn.Module, path: str) -> None:
 
 
 def _name_tree(root: nn.Module, prefix: str) -> None:
-    while (
-        not prefix
-        and (inner := root._modules.get(_WRAPPED_MODEL.get(type(root).__name__, ""))) is not None
-    ):
+    while not prefix and (attribute := _WRAPPED_MODEL.get(type(root).__name__)):
         _remember(root, "")
-        root = inner
+        root = getattr(root, attribute)
     for path, module in nn.Module.named_modules(root, prefix=prefix):
         _remember(module, path)
 

@@ -52,8 +52,8 @@ Outputs LinearBackward(const Call& call) {
 
 // The gradient `left @ right` of the operand `name`, summed over the axes along which that was
 // broadcast. A device may leave some of them to autograd, and then the answer has its shape.
-Output OperandGradient(const Call& call, std::size_t result, std::string_view name, at::Tensor left,
-                       at::Tensor right) {
+Output OperandGradient(const Call& call, std::size_t result, std::string_view name,
+                       const at::Tensor& left, const at::Tensor& right) {
   const at::Tensor operand = call.Tensor(name);
   const at::Tensor claimed = call.Claimed(result);
   const c10::ScalarType dtype = call.DtypeOf(name);

@@ -19,7 +19,7 @@ at::Tensor Convolve(const Call& call, bool transposed) {
                       call.Integers("padding"), call.Integers("dilation"), transposed,
                       transposed ? call.Integers("output_padding") : std::vector<int64_t>{0},
                       call.Has("groups") ? call.Integer("groups") : x.size(1));
-  const at::Tensor y = call.Round(product, call.DtypeOf(InputName(call)));
+  at::Tensor y = call.Round(product, call.DtypeOf(InputName(call)));
   if (!call.Has("bias")) return y;
   std::vector<int64_t> per_channel(y.dim() - 1, 1);
   per_channel.front() = y.size(1);

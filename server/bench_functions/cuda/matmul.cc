@@ -15,7 +15,7 @@ void RequireWideScales(const Call& call) {
 
 // One scale for the whole matrix, or one for each row of `self` or column of `mat2`.
 at::Tensor ScaleOf(const Call& call, std::string_view name, at::IntArrayRef sizes) {
-  const at::Tensor scale = call.Tensor(name);
+  at::Tensor scale = call.Tensor(name);
   if (scale.numel() == 1) return scale.squeeze();
   if (scale.sizes() != sizes) throw NotCovered("block-wise scales");
   return scale;

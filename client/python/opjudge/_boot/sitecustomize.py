@@ -31,6 +31,11 @@ def _start_capture(agent: str) -> None:
         importlib.import_module("opjudge._run").capture_process(agent)
     except Exception as error:  # noqa: BLE001 - the training matters more than its check
         print(f"opjudge: this process is not checked: {error}", file=sys.stderr)
+        import socket
+
+        # A connection that says nothing makes the check incomplete.
+        with socket.socket(socket.AF_UNIX) as channel:
+            channel.connect_ex("\0" + agent)
 
 
 class _TorchWatcher:
