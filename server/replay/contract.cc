@@ -41,12 +41,18 @@ std::optional<std::string> FindChange(const Invocation& call, const IValue& befo
     }
   }
   if (!before.isTensor() || !after.isTensor() || !before.toTensor().defined()) return std::nullopt;
-  const at::Tensor& input = before.toTensor();
+  at::Tensor input = before.toTensor();
   place.tensor = after.toTensor();
   std::string how = "it has another shape or dtype afterwards";
   if (input.sizes() == place.tensor.sizes() && input.dtype() == place.tensor.dtype()) {
+    // An expanded dimension holds one value, however vast it is.
+    for (int64_t dim = 0; dim < input.dim(); ++dim) {
+      if (input.size(dim) < 2 || input.stride(dim) != 0 || place.tensor.stride(dim) != 0) continue;
+      input = input.narrow(dim, 0, 1);
+      place.tensor = place.tensor.narrow(dim, 0, 1);
+    }
     const Assessment same = AssessExact(Operands(place, {}, input).comparison(), false);
-    if (same.passed() || SharesWrittenStorage(call, input)) return std::nullopt;
+    if (same.passed() || SharesWrittenStorage(call, before.toTensor())) return std::nullopt;
     how = same.reason;
   }
   return c10::str("the call changed ", Describe(call, place), ", which it may only read: ", how);
