@@ -113,6 +113,7 @@ cc_library(
     hdrs = ["hook.h"],
     deps = [
         ":fork",
+        ":idle_threads",
         ":operators",
         ":session",
         ":snapshot",
@@ -214,4 +215,10 @@ cc_library(
         "//proto:enums",
         "@conda//:torch",
     ],
+)
+
+cc_library(
+    name = "idle_threads",
+    srcs = ["idle_threads.cc"],
+    hdrs = ["idle_threads.h"],
 )

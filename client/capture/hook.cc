@@ -201,6 +201,8 @@ void OnEnd(const at::RecordFunction& event, at::ObserverContext* context) {
 
 Capture::Capture(std::shared_ptr<Session> session, Options options) {
   Filter& filter = session->FilterFor(options.selection);
+  // Where most steps go unchecked, the training's own speed matters more.
+  if (!filter.selection().sample && filter.selection().steps.empty()) idle_threads_.emplace();
   const Line* line = session->line_if_connected();
   state_ = std::make_shared<State>(std::move(session), filter, std::move(options.on_failure),
                                    line != nullptr ? line->outbox.ledger().failures() : 0);

@@ -3,9 +3,11 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "client/capture/idle_threads.h"
 #include "client/capture/session.h"
 
 namespace opjudge {
@@ -30,6 +32,7 @@ class Capture {
 
  private:
   std::shared_ptr<State> state_;
+  std::optional<SleepingIdleThreads> idle_threads_;
 };
 
 // The session that gets the calls now, if any.
