@@ -30,7 +30,8 @@ form's rule. Integer and bool outputs are always exact. [standards.md](standards
 constexpr std::string_view kSkipped = R"(
 ## Skipped
 
-An operator that is not listed above never runs on the server. These are left out on purpose:
+An operator that is neither listed above nor has a [bench function](bench-function-list.md) never
+runs on the server. These are left out on purpose:
 
 | Because the operator | Operators |
 |---|---|
