@@ -75,9 +75,10 @@ opjudge_v1_Value* ValueEncoder::Encode(const c10::IValue& value, const c10::Type
   } else if (value.isScalar() || IsUnsigned(value)) {
     EncodeNumber(value.toScalar(), out);
   } else if (value.isString()) {
-    opjudge_v1_Value_set_text(out, Copy(value.toStringView()));
+    opjudge_v1_Value_set_text(out, CopyInto(arena_, value.toStringView()));
   } else if (value.isDevice()) {
-    opjudge_v1_Value_set_device(out, Copy(c10::DeviceTypeName(value.toDevice().type(), true)));
+    opjudge_v1_Value_set_device(
+        out, CopyInto(arena_, c10::DeviceTypeName(value.toDevice().type(), true)));
   } else if (value.isList()) {
     opjudge_v1_ValueList* list = opjudge_v1_Value_mutable_list(out, arena_);
     const c10::ArrayRef<c10::IValue> items = value.toListRef();
@@ -119,7 +120,8 @@ void ValueEncoder::EncodeTensor(const at::Tensor& tensor, opjudge_v1_Value* out)
   opjudge_v1_Tensor_set_negative(message, tensor.is_neg());
   opjudge_v1_Tensor_set_requires_grad(message, tensor.requires_grad());
   if (!tensor.is_cpu()) {
-    opjudge_v1_Tensor_set_device(message, Copy(c10::DeviceTypeName(tensor.device().type(), true)));
+    opjudge_v1_Tensor_set_device(
+        message, CopyInto(arena_, c10::DeviceTypeName(tensor.device().type(), true)));
   }
 }
 
@@ -168,11 +170,6 @@ void ValueEncoder::EncodeNumber(const c10::Scalar& number, opjudge_v1_Value* out
   } else {
     opjudge_v1_Value_set_integer(out, number.toLong());
   }
-}
-
-upb_StringView ValueEncoder::Copy(std::string_view text) {
-  auto* copy = static_cast<char*>(upb_Arena_Malloc(arena_, text.size()));
-  return {copy, text.copy(copy, text.size())};
 }
 
 }  // namespace opjudge

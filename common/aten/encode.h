@@ -39,7 +39,6 @@ class ValueEncoder {
   void EncodeTensor(const at::Tensor& tensor, opjudge_v1_Value* out);
   void EncodeInteger(int64_t number, const c10::Type* type, opjudge_v1_Value* out);
   void EncodeNumber(const c10::Scalar& number, opjudge_v1_Value* out);
-  upb_StringView Copy(std::string_view text);
 
   upb_Arena* arena_;
   uint32_t next_blob_ = 0;

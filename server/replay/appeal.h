@@ -10,8 +10,4 @@ namespace opjudge {
 // `claim` has the shape and dtype of `expected`, the replay's output, but not its values.
 Opinion Review(const Invocation& call, const Claim& claim, const at::Tensor& expected);
 
-inline Ruling Appeal(const Invocation& call, const Claim& claim, const at::Tensor& expected) {
-  return Review(call, claim, expected).ruling;
-}
-
 }  // namespace opjudge

@@ -80,9 +80,7 @@ void Encode(const Verdict& verdict, opjudge_v1_Verdict* message, upb_Arena* aren
   opjudge_v1_Verdict_set_status(message, verdict.status);
   opjudge_v1_Verdict_set_cause(message, verdict.cause);
   if (!verdict.reason.empty()) {
-    auto* reason = static_cast<char*>(upb_Arena_Malloc(arena, verdict.reason.size()));
-    std::ranges::copy(verdict.reason, reason);
-    opjudge_v1_Verdict_set_reason(message, {reason, verdict.reason.size()});
+    opjudge_v1_Verdict_set_reason(message, CopyInto(arena, verdict.reason));
   }
   for (const OutputReport& output : verdict.outputs) {
     EncodeOutput(output, opjudge_v1_Verdict_add_outputs(message, arena), arena);
