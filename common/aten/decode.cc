@@ -236,6 +236,19 @@ DecodedCall::DecodedCall(const opjudge_v1_Call& call, const std::byte* memory,
   }
 }
 
+DecodedCall::DecodedCall(const DecodedCall& whole, std::vector<c10::IValue> arguments,
+                         std::vector<c10::IValue> results)
+    : arguments_(std::move(arguments)),
+      mutated_(arguments_.size()),
+      results_(std::move(results)),
+      layouts_(whole.layouts_) {
+  for (size_t index = 0; index < arguments_.size(); ++index) {
+    if (!arguments_[index].isTensor()) continue;
+    layouts_.emplace_back(arguments_[index].toTensor().unsafeGetTensorImpl(),
+                          whole.LayoutOf(whole.arguments_[index].toTensor()));
+  }
+}
+
 const opjudge_v1_Tensor* DecodedCall::LayoutOf(const at::Tensor& argument) const {
   for (const auto& [tensor, layout] : layouts_) {
     if (tensor == argument.unsafeGetTensorImpl()) return layout;

@@ -28,6 +28,10 @@ class DecodedCall {
   DecodedCall(const opjudge_v1_Call& call, const std::byte* memory,
               const c10::FunctionSchema& schema);
 
+  // A piece of `whole`, with these in place of its arguments and results. It claims no mutation.
+  DecodedCall(const DecodedCall& whole, std::vector<c10::IValue> arguments,
+              std::vector<c10::IValue> results);
+
   // One for each argument of the schema, as it was before the call. Devices become the CPU,
   // generators None, `pin_memory` false, and a number given for a tensor a wrapped number.
   const std::vector<c10::IValue>& arguments() const { return arguments_; }

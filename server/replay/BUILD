@@ -221,6 +221,7 @@ cc_library(
         ":failure",
         ":fixed_trial",
         ":invocation",
+        ":parts",
         ":random",
         ":trial",
         ":verdict",
@@ -368,5 +369,24 @@ cc_library(
         ":replay",
         "//server/bench_functions:registry",
         "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "heads",
+    srcs = ["heads.cc"],
+    hdrs = ["heads.h"],
+    deps = [":invocation"],
+)
+
+cc_library(
+    name = "parts",
+    srcs = ["parts.cc"],
+    hdrs = ["parts.h"],
+    deps = [
+        ":claims",
+        ":heads",
+        ":invocation",
+        ":verdict",
     ],
 )

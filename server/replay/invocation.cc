@@ -59,10 +59,13 @@ std::unique_ptr<Operator> Operator::Create(const c10::FunctionSchema& schema, co
 
 Invocation::Invocation(const Operator& bound_to, const opjudge_v1_Call& call,
                        const std::byte* memory)
+    : Invocation(bound_to, call, DecodedCall(call, memory, *bound_to.schema)) {}
+
+Invocation::Invocation(const Operator& bound_to, const opjudge_v1_Call& call, DecodedCall values)
     : op(bound_to),
       rule(*op.rule),
       wire(call),
-      decoded(call, memory, *op.schema),
+      decoded(std::move(values)),
       numerics(NumericsOf(call)) {
   inputs.reserve(arguments().size());
   for (const c10::IValue& argument : arguments()) {

@@ -65,6 +65,8 @@ struct Operator {
 struct Invocation {
   // The operator must have a rule. Throws BindError.
   Invocation(const Operator& bound_to, const opjudge_v1_Call& call, const std::byte* memory);
+  // A call of the same operator on other values.
+  Invocation(const Operator& bound_to, const opjudge_v1_Call& call, DecodedCall values);
 
   const std::vector<c10::IValue>& arguments() const { return decoded.arguments(); }
   // None if the operator has no such argument.

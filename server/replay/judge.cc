@@ -12,6 +12,7 @@
 #include "server/replay/failure.h"
 #include "server/replay/fixed_trial.h"
 #include "server/replay/invocation.h"
+#include "server/replay/parts.h"
 #include "server/replay/random.h"
 #include "server/replay/trial.h"
 
@@ -36,8 +37,9 @@ bool FitsInMemory(const Invocation& call) {
 
 Verdict Try(const Invocation& call, Operator& op, Standard standard) {
   if (KindOf(call) == Kind::kRandom) return TryRandomCall(call);
-  if (standard == Standard::kCalibrated) return TryCall(call, op.confirmed_signatures);
-  return TryCallByFixedLimits(call, standard);
+  if (standard != Standard::kCalibrated) return TryCallByFixedLimits(call, standard);
+  return TryInParts(call,
+                    [&](const Invocation& part) { return TryCall(part, op.confirmed_signatures); });
 }
 
 }  // namespace

@@ -141,7 +141,22 @@ class Trial {
     }
     if (Acquit(calibration, *reference, nullptr)) return;
     if (Baseline() != nullptr && Acquit(calibration, *reference, Baseline())) return;
-    if (const Outcome* precise = Raised(at::kDouble)) AssessWithJitter(calibration, *precise);
+    const Outcome* precise = Raised(at::kDouble);
+    if (precise == nullptr) return;
+    if (reference != precise) ReleaseFloatReference(*precise);
+    AssessWithJitter(calibration, *precise);
+  }
+
+  // The jittered replays need the room.
+  void ReleaseFloatReference(const Outcome& precise) {
+    for (const size_t i : suspects_) {
+      const at::Tensor center = Counterpart(precise, claims_[i]);
+      if (center.defined() &&
+          findings_[i].expected.is_same(CounterpartIn(Reference(), claims_[i]))) {
+        findings_[i].expected = center;
+      }
+    }
+    in_float_.outcome.reset();
   }
 
   void AssessWithJitter(Calibration& calibration, const Outcome& reference) {
