@@ -4,6 +4,7 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":agent_command",
+        ":flags",
         ":messages",
         ":options",
         ":run_command",
@@ -83,6 +84,7 @@ cc_library(
 cc_library(
     name = "options",
     hdrs = ["options.h"],
+    deps = ["//common/tls:identity"],
 )
 
 cc_library(
@@ -107,16 +109,22 @@ cc_library(
     srcs = ["serve_command.cc"],
     hdrs = ["serve_command.h"],
     deps = [
+        ":flags",
         ":installation",
+        ":limit_flags",
         ":messages",
         ":options",
         ":signals",
+        ":worker_flags",
         "//common/tls:identity",
         "//common/wire:grpc_settings",
+        "//server/service:gate",
         "//server/service:server",
+        "//server/service:telemetry",
         "//server/service:worker_process",
         "//server/sink:sqlite_sink",
         "@conda//:absl",
+        "@conda//:cli11",
     ],
 )
 
@@ -149,5 +157,39 @@ cc_test(
         "//server/sink:sqlite_sink",
         "@conda//:absl",
         "@conda//:gtest",
+    ],
+)
+
+cc_library(
+    name = "flags",
+    srcs = ["flags.cc"],
+    hdrs = ["flags.h"],
+    visibility = ["//cli:__subpackages__"],
+    deps = [
+        "//common/tls:identity",
+        "@conda//:absl",
+        "@conda//:cli11",
+    ],
+)
+
+cc_library(
+    name = "limit_flags",
+    srcs = ["limit_flags.cc"],
+    hdrs = ["limit_flags.h"],
+    deps = [
+        ":flags",
+        "//server/service:blob_store",
+        "@conda//:cli11",
+    ],
+)
+
+cc_library(
+    name = "worker_flags",
+    srcs = ["worker_flags.cc"],
+    hdrs = ["worker_flags.h"],
+    deps = [
+        ":flags",
+        "//server/service:worker_pool",
+        "@conda//:cli11",
     ],
 )

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "cli/installation.h"
-#include "common/tls/identity.h"
 #include "server/service/worker_process.h"
 #include "server/sink/sqlite_sink.h"
 
@@ -37,9 +36,7 @@ absl::StatusOr<std::unique_ptr<Judging>> Judging::Start(const JudgingOptions& op
 }
 
 absl::Status Judging::ConnectRemote(const JudgingOptions& options) {
-  absl::StatusOr<TlsIdentity> identity = LoadTlsIdentity(options.tls, TlsRole::kClient);
-  if (!identity.ok()) return identity.status();
-  absl::StatusOr<Connection> connection = Connection::Remote(options.server, *std::move(identity));
+  absl::StatusOr<Connection> connection = Connection::Remote(options.server, options.tls);
   if (!connection.ok()) return connection.status();
   connection_ = *std::move(connection);
   return absl::OkStatus();

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "cli/agent_command.h"
+#include "cli/flags.h"
 #include "cli/messages.h"
 #include "cli/offline/commands.h"
 #include "cli/options.h"
@@ -24,23 +25,10 @@ namespace {
 
 constexpr char kVersion[] = "0.1.0";
 
-void AddWorkersFlag(CLI::App& command, int& workers) {
-  command.add_option("--workers", workers, "Replay processes (default: one a core, at most 8)")
-      ->type_name("N")
-      ->check(CLI::Range(1, 1024).description(""));
-}
-
-void AddPluginFlag(CLI::App& command, std::vector<std::string>& plugins) {
-  command.add_option("--plugin", plugins, "A shared library with references for more operators")
-      ->type_name("PATH")
-      ->allow_extra_args(false);
-}
-
 void AddJudgingFlags(CLI::App& command, JudgingOptions& options) {
   command.add_option("--server", options.server, "A remote server (default: an embedded one)")
       ->type_name("HOST:PORT");
-  command.add_option("--tls", options.tls, "The folder with ca.crt, client.crt and client.key")
-      ->type_name("DIR");
+  AddTlsFlags(command, TlsRole::kClient, options.tls);
   command.add_option("--db", options.database, "Where the embedded server stores verdicts")
       ->type_name("PATH")
       ->capture_default_str();
@@ -66,7 +54,7 @@ void CheckJudgingFlags(const CLI::App& command, const JudgingOptions& options) {
     throw CLI::ValidationError(
         "no server is named; give --server HOST:PORT with --tls, or neither");
   }
-  if (options.tls.empty()) {
+  if (options.tls.folder.empty()) {
     throw CLI::ValidationError(
         "--server needs certificates; add --tls DIR, a folder made by `opjudge certs init`");
   }
@@ -132,36 +120,6 @@ void AddRun(CLI::App& app, int& exit_status) {
   });
 }
 
-void AddServe(CLI::App& app, int& exit_status) {
-  const auto options = std::make_shared<ServeOptions>();
-  options->database = kDefaultDatabase;
-  CLI::App* serve = app.add_subcommand("serve", "Judge calls for other hosts, over mutual TLS");
-  serve->add_option("--listen", options->listen, "The address; port 0 picks a free one")
-      ->type_name("HOST:PORT")
-      ->required();
-  serve->add_option("--tls", options->tls, "The folder with ca.crt, server.crt and server.key")
-      ->type_name("DIR")
-      ->required();
-  serve->add_option("--db", options->database, "Where to store verdicts")
-      ->type_name("PATH")
-      ->capture_default_str();
-  serve->add_option("--device", options->device, "Where to replay")
-      ->type_name("NAME")
-      ->capture_default_str();
-  AddWorkersFlag(*serve, options->workers);
-  AddPluginFlag(*serve, options->plugins);
-  serve->add_option("--window", options->window_bytes, "Tensors kept per client (default: 1GiB)")
-      ->type_name("SIZE")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
-      ->check(CLI::Range(uint64_t{1}, uint64_t{1} << 40).description(""));
-  serve
-      ->add_option("--call-timeout", options->call_timeout_seconds,
-                   "When to give up on a replay (default: 600)")
-      ->type_name("SECONDS")
-      ->check(CLI::Range(0.001, 1e6).description(""));
-  serve->callback([options, &exit_status] { exit_status = ServeCommand(*options); });
-}
-
 void AddAgent(CLI::App& app, int& exit_status) {
   const auto options = std::make_shared<JudgingOptions>();
   CLI::App* agent = app.add_subcommand("agent")->group("");
@@ -194,7 +152,7 @@ int Main(int argc, char** argv) {
   app.set_version_flag("--version", absl::StrCat("opjudge ", kVersion));
   app.require_subcommand(0, 1);
   AddRun(app, exit_status);
-  AddServe(app, exit_status);
+  AddServeCommand(app, exit_status);
   AddOfflineCommands(app, exit_status);
   AddAgent(app, exit_status);
 

@@ -1,9 +1,10 @@
 // What the flags of each command say.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
+
+#include "common/tls/identity.h"
 
 namespace opjudge {
 
@@ -11,7 +12,7 @@ namespace opjudge {
 struct JudgingOptions {
   // Empty for an embedded server.
   std::string server;
-  std::string tls;
+  TlsOptions tls;
   // Empty for a private one.
   std::string database;
   int workers = 0;
@@ -27,18 +28,6 @@ struct RunOptions {
   std::string selection;
   bool fail_fast = false;
   std::vector<std::string> command;
-};
-
-struct ServeOptions {
-  std::string listen;
-  std::string tls;
-  std::string database;
-  std::string device = "cpu";
-  std::vector<std::string> plugins;
-  // For these three, 0 leaves the server's default.
-  int workers = 0;
-  uint64_t window_bytes = 0;
-  double call_timeout_seconds = 0;
 };
 
 }  // namespace opjudge

@@ -1,5 +1,6 @@
 // An agent and a server together, between a fake capture and fake workers.
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -31,6 +32,12 @@ std::string Bytes(uint64_t size, uint64_t seed) {
   return bytes;
 }
 
+TlsOptions NewTlsFolder() {
+  TlsOptions tls{.folder = testing::TempDir() + "/" + RandomId()};
+  EXPECT_TRUE(InitTlsFolder(tls.folder, {"127.0.0.1"}).ok());
+  return tls;
+}
+
 class PipelineTest : public testing::Test, public Observer {
  protected:
   absl::Status OnVerdicts(std::string_view client,
@@ -50,8 +57,7 @@ class PipelineTest : public testing::Test, public Observer {
   }
 
   void Listen() {
-    const auto identity = authority_.Issue({.role = TlsRole::kServer, .hosts = {"127.0.0.1"}});
-    server_ = Server::Listen(options_, *sink_, address_, *identity).value();
+    server_ = Server::Listen(options_, *sink_, address_, *gate_).value();
     address_ = absl::StrCat("127.0.0.1:", server_->port());
   }
 
@@ -62,7 +68,7 @@ class PipelineTest : public testing::Test, public Observer {
           server_->Connect(), [this](auto memory) { return server_->Share(std::move(memory)); });
     } else {
       Listen();
-      connection_ = Connection::Remote(address_, *authority_.Issue({})).value();
+      connection_ = Connection::Remote(address_, tls_).value();
     }
     session_.run = OpenRun(*connection_).value();
     agent_.emplace(session_, *connection_, *this);
@@ -93,7 +99,8 @@ class PipelineTest : public testing::Test, public Observer {
   std::map<std::string, std::vector<v1::Verdict>> verdicts_;
   absl::Status ended_;
 
-  const Authority authority_ = Authority::Create().value();
+  const TlsOptions tls_ = NewTlsFolder();
+  const std::unique_ptr<Gate> gate_ = Gate::Open(tls_).value();
   std::string address_ = "127.0.0.1:0";
   std::unique_ptr<Sink> sink_ = OpenSqliteSink("", SinkAccess::kWrite).value();
   std::unique_ptr<Server> server_;
@@ -246,13 +253,12 @@ TEST_F(PipelineTest, AServerThatStaysAwayReleasesTheProcess) {
 
 TEST_F(PipelineTest, RefusesForeignClientsAndWrongHostNames) {
   Listen();
-  TlsIdentity foreign = *Authority::Create()->Issue({});
-  foreign.authority = authority_.certificate();
-  const TlsIdentity anonymous{.authority = authority_.certificate()};
+  const TlsOptions foreign = NewTlsFolder();
+  std::filesystem::copy(tls_.folder + "/ca.crt", foreign.folder + "/ca.crt",
+                        std::filesystem::copy_options::overwrite_existing);
   const std::string other_name = absl::StrCat("localhost:", server_->port());
   EXPECT_FALSE(OpenRun(*Connection::Remote(address_, foreign)).ok());
-  EXPECT_FALSE(OpenRun(*Connection::Remote(address_, anonymous)).ok());
-  EXPECT_FALSE(OpenRun(*Connection::Remote(other_name, *authority_.Issue({}))).ok());
+  EXPECT_FALSE(OpenRun(*Connection::Remote(other_name, tls_)).ok());
   EXPECT_TRUE(sink_->ListRuns()->empty());
 }
 

@@ -1,10 +1,10 @@
+// `opjudge serve`.
 #pragma once
 
-#include "cli/options.h"
+#include "CLI/App.hpp"
 
 namespace opjudge {
 
-// `opjudge serve`. Returns the exit status.
-int ServeCommand(const ServeOptions& options);
+void AddServeCommand(CLI::App& app, int& exit_status);
 
 }  // namespace opjudge

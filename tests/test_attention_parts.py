@@ -120,7 +120,8 @@ def test_a_bias_gradient_that_sums_over_heads_keeps_the_call_whole(judge, bias_h
 def test_a_faulty_call_needs_memory_for_a_few_heads_alone(tls):
     q, k, v = (tnd([x]) for x in inputs(2048, 2048, batch=1, heads=32, key_heads=32, size=128))
     arguments = {"query": q, "key": k, "value": v, "dy": q, "head_num": 32, "input_layout": "TND"}
-    arguments |= dict.fromkeys(["actual_seq_qlen", "actual_seq_kvlen"], list(range(64, 2049, 64)))
+    ends = list(range(64, 2049, 64))
+    arguments |= {"actual_seq_qlen": ends, "actual_seq_kvlen": ends}
     with harness.serve(tls, "results.db", "--workers=1") as server:
         [worker] = harness.children(server.process.pid)
         with opjudge.Judge(server.address, tls) as judge:

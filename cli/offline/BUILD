@@ -45,6 +45,7 @@ cc_library(
         ":certs",
         ":report",
         ":runs",
+        "//cli:flags",
         "//server/report:text",
         "@conda//:absl",
         "@conda//:cli11",

@@ -9,6 +9,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/status/status.h"
+#include "cli/flags.h"
 #include "cli/offline/certs.h"
 #include "cli/offline/report.h"
 #include "cli/offline/runs.h"

@@ -8,8 +8,6 @@ class App;
 
 namespace opjudge {
 
-inline constexpr char kDefaultDatabase[] = "opjudge.db";
-
 // A command runs while `app` parses, and sets `exit_status`, which must live until then.
 void AddOfflineCommands(CLI::App& app, int& exit_status);
 

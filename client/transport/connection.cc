@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/tls/diagnose.h"
@@ -19,7 +20,8 @@ constexpr absl::Duration kDiagnosisTimeout = absl::Seconds(3);
 
 }  // namespace
 
-absl::StatusOr<Connection> Connection::Remote(std::string address, TlsIdentity identity) {
+absl::StatusOr<Connection> Connection::Remote(std::string address, const TlsOptions& tls) {
+  ABSL_ASSIGN_OR_RETURN(TlsIdentity identity, LoadTlsIdentity(tls.folder, TlsRole::kClient));
   if (absl::Status status = CheckAddress(address); !status.ok()) return status;
   InitializeGrpc();
   const auto credentials = grpc::SslCredentials({.pem_root_certs = identity.authority,

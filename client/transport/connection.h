@@ -20,7 +20,7 @@ class Connection {
   using ShareFunction = std::function<uint64_t(std::shared_ptr<SharedMemory>)>;
 
   // Connects on first use, and again whenever it must.
-  static absl::StatusOr<Connection> Remote(std::string address, TlsIdentity identity);
+  static absl::StatusOr<Connection> Remote(std::string address, const TlsOptions& tls);
   // To a server in this process, at the other end of `socket`, which must not block.
   static Connection Embedded(FileDescriptor socket, ShareFunction share);
 

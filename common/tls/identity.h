@@ -15,6 +15,12 @@ enum class TlsRole : std::uint8_t { kServer, kClient };
 // "server" or "client", which is also the stem of the role's files.
 std::string_view RoleName(TlsRole role);
 
+struct TlsOptions {
+  std::string folder;
+  // For an encrypted key. If empty, the passphrase is asked for on the terminal.
+  std::string passphrase_file;
+};
+
 // All in PEM.
 struct TlsIdentity {
   std::string authority;

@@ -1,3 +1,5 @@
+package(default_visibility = ["//cli:__pkg__"])
+
 cc_library(
     name = "batch",
     hdrs = ["batch.h"],
@@ -73,10 +75,10 @@ cc_library(
     name = "server",
     srcs = ["server.cc"],
     hdrs = ["server.h"],
-    visibility = ["//cli:__pkg__"],
     deps = [
         ":blob_store",
         ":committer",
+        ":gate",
         ":judge_service",
         ":worker_pool",
         "//common:channel",
@@ -128,7 +130,6 @@ cc_library(
     name = "worker_process",
     srcs = ["worker_process.cc"],
     hdrs = ["worker_process.h"],
-    visibility = ["//cli:__pkg__"],
     deps = [
         ":batch",
         "//common:channel",
@@ -153,5 +154,26 @@ cc_test(
         "@conda//:absl",
         "@conda//:gtest",
         "@conda//:protobuf",
+    ],
+)
+
+cc_library(
+    name = "gate",
+    srcs = ["gate.cc"],
+    hdrs = ["gate.h"],
+    deps = [
+        "//common/tls:identity",
+        "@conda//:absl",
+        "@conda//:grpc",
+    ],
+)
+
+cc_library(
+    name = "telemetry",
+    srcs = ["telemetry.cc"],
+    hdrs = ["telemetry.h"],
+    deps = [
+        "//proto:messages",
+        "@conda//:absl",
     ],
 )

@@ -26,26 +26,17 @@ absl::Status CheckWorkerProgram(const std::string& program) {
                                                     std::strerror(errno), "; reinstall opjudge"));
 }
 
-std::shared_ptr<grpc::ServerCredentials> MutualTls(const TlsIdentity& identity) {
-  grpc::SslServerCredentialsOptions options(
-      GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  options.pem_root_certs = identity.authority;
-  options.pem_key_cert_pairs.push_back({identity.key, identity.certificate});
-  return grpc::SslServerCredentials(options);
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Listen(const Options& options, Sink& sink,
-                                                       const std::string& address,
-                                                       const TlsIdentity& identity) {
+                                                       const std::string& address, Gate& gate) {
   if (absl::Status status = CheckAddress(address); !status.ok()) return status;
   if (absl::Status status = CheckWorkerProgram(options.pool.program); !status.ok()) return status;
   InitializeGrpc();
   std::unique_ptr<Server> server(new Server(options, sink));
   grpc::ServerBuilder builder;
   ConfigureServer(Peer::kRemote, builder);
-  builder.AddListeningPort(address, MutualTls(identity), &server->port_);
+  builder.AddListeningPort(address, gate.credentials(), &server->port_);
   if (!server->Start(builder)) {
     return absl::UnavailableError(absl::StrCat(
         "cannot listen on ", address,

@@ -10,9 +10,9 @@
 #include "absl/time/time.h"
 #include "common/file_descriptor.h"
 #include "common/shared_memory.h"
-#include "common/tls/identity.h"
 #include "server/service/blob_store.h"
 #include "server/service/committer.h"
+#include "server/service/gate.h"
 #include "server/service/worker_pool.h"
 #include "server/sink/sink.h"
 
@@ -33,10 +33,9 @@ class Server {
     BlobLimits limits;
   };
 
-  // Serves on HOST:PORT those clients whose certificate the identity's authority signed.
+  // Serves on HOST:PORT those clients that the gate admits. It must outlive the server.
   static absl::StatusOr<std::unique_ptr<Server>> Listen(const Options& options, Sink& sink,
-                                                        const std::string& address,
-                                                        const TlsIdentity& identity);
+                                                        const std::string& address, Gate& gate);
   // Serves this process alone, through `Connect`.
   static absl::StatusOr<std::unique_ptr<Server>> Embed(const Options& options, Sink& sink);
 

@@ -1,0 +1,54 @@
+#include "cli/flags.h"
+
+#include <map>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/str_cat.h"
+
+namespace opjudge {
+
+void AddWorkersFlag(CLI::App& command, int& workers) {
+  command.add_option("--workers", workers, "Replay processes (default: one a core, at most 8)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1024).description(""));
+}
+
+void AddPluginFlag(CLI::App& command, std::vector<std::string>& plugins) {
+  command.add_option("--plugin", plugins, "A shared library with references for more operators")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
+}
+
+CLI::Option* AddTlsFlags(CLI::App& command, TlsRole role, TlsOptions& options) {
+  const std::string_view stem = RoleName(role);
+  CLI::Option* folder =
+      command
+          .add_option("--tls", options.folder,
+                      absl::StrCat("The folder with ca.crt, ", stem, ".crt and ", stem, ".key"))
+          ->type_name("DIR");
+  command
+      .add_option("--passphrase-file", options.passphrase_file,
+                  "For an encrypted key (default: ask on the terminal)")
+      ->type_name("FILE");
+  return folder;
+}
+
+CLI::Option* AddSizeFlag(CLI::App& command, const std::string& name, uint64_t& bytes,
+                         const std::string& help) {
+  return command.add_option(name, bytes, help)
+      ->type_name("SIZE")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""));
+}
+
+CLI::Option* AddDurationFlag(CLI::App& command, const std::string& name, absl::Duration& duration,
+                             const std::string& help) {
+  const std::map<std::string, double> seconds = {{"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+  return command
+      .add_option_function<double>(
+          name, [&duration](double value) { duration = absl::Seconds(value); }, help)
+      ->type_name("TIME")
+      ->transform(CLI::AsNumberWithUnit(seconds).description(""))
+      ->check(CLI::Range(0.001, 1e10).description(""));
+}
+
+}  // namespace opjudge

@@ -1,0 +1,11 @@
+// The flags of `opjudge serve` for what clients may take of a server.
+#pragma once
+
+#include "CLI/App.hpp"
+#include "server/service/blob_store.h"
+
+namespace opjudge {
+
+void AddLimitFlags(CLI::App& serve, BlobLimits& limits);
+
+}  // namespace opjudge

@@ -1,0 +1,15 @@
+#include "cli/worker_flags.h"
+
+#include "CLI/CLI.hpp"
+#include "cli/flags.h"
+
+namespace opjudge {
+
+void AddWorkerFlags(CLI::App& serve, WorkerPool::Options& options) {
+  AddWorkersFlag(serve, options.workers);
+  AddPluginFlag(serve, options.plugins);
+  AddDurationFlag(serve, "--call-timeout", options.call_timeout,
+                  "When to give up on a replay (default: 10m)");
+}
+
+}  // namespace opjudge
