@@ -14,6 +14,7 @@ cc_library(
     srcs = ["blob_store.cc"],
     hdrs = ["blob_store.h"],
     deps = [
+        ":budget",
         "//common:block_allocator",
         "//common:ledger",
         "//common:shared_memory",
@@ -21,6 +22,11 @@ cc_library(
         "//proto:service",
         "@conda//:absl",
     ],
+)
+
+cc_library(
+    name = "budget",
+    hdrs = ["budget.h"],
 )
 
 cc_library(
@@ -57,6 +63,7 @@ cc_library(
     deps = [
         ":blob_store",
         ":committer",
+        ":request",
         ":validate",
         ":worker_pool",
         "//proto:service",
@@ -69,6 +76,18 @@ cc_library(
 cc_library(
     name = "mailbox",
     hdrs = ["mailbox.h"],
+)
+
+cc_library(
+    name = "request",
+    srcs = ["request.cc"],
+    hdrs = ["request.h"],
+    deps = [
+        "//common/wire:arena",
+        "//proto:service",
+        "@conda//:absl",
+        "@conda//:grpc",
+    ],
 )
 
 cc_library(

@@ -170,9 +170,10 @@ class BorrowedBlobs final : public BlobStore {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<BlobStore>> NewBlobCache(const BlobLimits& limits) {
+absl::StatusOr<std::unique_ptr<BlobStore>> NewBlobCache(Budget& budget,
+                                                        const std::string& /*owner*/) {
   try {
-    return std::make_unique<BlobCache>(limits);
+    return std::make_unique<BlobCache>(budget.limits());
   } catch (const std::system_error& error) {
     return absl::ResourceExhaustedError(
         absl::StrCat("the server cannot map memory for this client (", error.what(),

@@ -3,21 +3,16 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "common/shared_memory.h"
 #include "proto/opjudge/v1/service.pb.h"
+#include "server/service/budget.h"
 
 namespace opjudge {
-
-struct BlobLimits {
-  // What one stream may keep here. More spares the network, at the cost of the server's memory.
-  uint64_t window_bytes = uint64_t{1} << 30;
-  // What a single call may take.
-  uint64_t max_call_bytes = uint64_t{32} << 30;
-};
 
 // `Unpin` may be called from a second thread. Destroying a store frees its pages.
 // InvalidArgument condemns one call. Any other error is a breach of the protocol.
@@ -36,7 +31,7 @@ class BlobStore {
 };
 
 // For a remote client: holds what it sends until it says to evict it, within the limits.
-absl::StatusOr<std::unique_ptr<BlobStore>> NewBlobCache(const BlobLimits& limits);
+absl::StatusOr<std::unique_ptr<BlobStore>> NewBlobCache(Budget& budget, const std::string& owner);
 
 // For a client of an embedded server, whose own memory the workers read.
 std::unique_ptr<BlobStore> BorrowBlobs(std::shared_ptr<SharedMemory> memory);

@@ -33,8 +33,8 @@ class BlobCacheTest : public testing::Test {
     return cache_->Pin(call);
   }
 
-  std::unique_ptr<BlobStore> cache_ =
-      *NewBlobCache({.window_bytes = 2 * WindowCharge(100), .max_call_bytes = 1 << 20});
+  Budget budget_{{.window_bytes = 2 * WindowCharge(100), .max_call_bytes = 1 << 20}};
+  std::unique_ptr<BlobStore> cache_ = *NewBlobCache(budget_, "");
 };
 
 TEST_F(BlobCacheTest, OnlyACallThatTravelsAloneMayExceedTheWindow) {

@@ -36,9 +36,17 @@ bool IsClientId(std::string_view id) {
 
 }  // namespace
 
-JudgeService::JudgeService(JudgeStream::Backend backend, BlobLimits limits)
-    : backend_(backend), limits_(limits) {
-  limits_.max_call_bytes = std::max(limits.max_call_bytes, limits.window_bytes);
+JudgeService::JudgeService(JudgeStream::Backend backend) : backend_(std::move(backend)) {
+  // The generated handler would parse a request whatever that costs.
+  const auto* service = google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(
+      v1::JudgeService::service_full_name());
+  MarkMethodStreamed(
+      service->FindMethodByName("Judge")->index(),
+      new grpc::internal::BidiStreamingHandler<JudgeService, grpc::ByteBuffer, v1::JudgeResponse>(
+          [](JudgeService* self, grpc::ServerContext* context, JudgeStream::Rpc* rpc) {
+            return ToGrpc(self->ServeStream(*context, *rpc));
+          },
+          this));
 }
 
 uint64_t JudgeService::Share(std::shared_ptr<SharedMemory> memory) {
@@ -52,10 +60,6 @@ grpc::Status JudgeService::OpenRun(grpc::ServerContext*, const v1::OpenRunReques
   const absl::StatusOr<Run> run = CreateOrJoinRun(*request);
   if (run.ok()) response->set_name(run->name);
   return ToGrpc(run.status());
-}
-
-grpc::Status JudgeService::Judge(grpc::ServerContext* context, JudgeStream::Rpc* rpc) {
-  return ToGrpc(ServeStream(*context, *rpc));
 }
 
 absl::StatusOr<Run> JudgeService::CreateOrJoinRun(const v1::OpenRunRequest& request) {
@@ -83,31 +87,30 @@ absl::StatusOr<Run> JudgeService::CreateOrJoinRun(const v1::OpenRunRequest& requ
 }
 
 absl::Status JudgeService::ServeStream(grpc::ServerContext& context, JudgeStream::Rpc& rpc) {
-  std::shared_ptr<Arena> arena = NewBatchArena();
-  auto* first = Arena::Create<v1::JudgeRequest>(arena.get());
-  if (!rpc.Read(first)) return absl::CancelledError("the stream ended before its hello");
-  const v1::Hello& hello = first->hello();
+  const std::string owner;
+  grpc::ByteBuffer bytes;
+  if (!rpc.Read(&bytes)) return absl::CancelledError("the stream ended before its hello");
+  absl::StatusOr<Request> first = ParseRequest(bytes);
+  if (!first.ok()) return first.status();
+  const v1::Hello& hello = first->message->hello();
   if (hello.run().empty() || !IsClientId(hello.client())) {
     return absl::InvalidArgumentError("a stream must begin with a hello naming its run and client");
   }
 
-  auto blobs = OpenBlobStore(hello);
+  auto blobs = OpenBlobStore(hello, owner);
   if (!blobs.ok()) return blobs.status();
   const absl::StatusOr<Run> run = backend_.sink.FindRun(hello.run());
   if (!run.ok()) return run.status();
   const auto client = backend_.sink.OpenClient(run->name, {hello.client(), hello.host()});
   if (!client.ok()) return client.status();
 
-  v1::JudgeResponse response;
-  response.mutable_welcome()->set_window_bytes(limits_.window_bytes);
-  response.mutable_welcome()->set_max_call_bytes(limits_.max_call_bytes);
-  if (!rpc.Write(response)) return absl::CancelledError("the client has gone");
-  return JudgeStream(context, rpc, backend_, *client, run->standard, *std::move(blobs))
-      .Serve(std::move(arena), first);
+  return JudgeStream(context, rpc, backend_, owner, *client, run->standard, *std::move(blobs))
+      .Serve(*std::move(first));
 }
 
-absl::StatusOr<std::unique_ptr<BlobStore>> JudgeService::OpenBlobStore(const v1::Hello& hello) {
-  if (hello.shared_memory() == 0) return NewBlobCache(limits_);
+absl::StatusOr<std::unique_ptr<BlobStore>> JudgeService::OpenBlobStore(const v1::Hello& hello,
+                                                                       const std::string& owner) {
+  if (hello.shared_memory() == 0) return NewBlobCache(backend_.budget, owner);
   std::lock_guard lock(mutex_);
   auto shared = shared_.extract(hello.shared_memory());
   if (!shared) return absl::NotFoundError("this server shares no memory with the client");

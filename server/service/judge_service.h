@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <string>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
@@ -16,7 +17,7 @@ namespace opjudge {
 // Implements proto/opjudge/v1/service.proto.
 class JudgeService final : public v1::JudgeService::Service {
  public:
-  JudgeService(JudgeStream::Backend backend, BlobLimits limits);
+  explicit JudgeService(JudgeStream::Backend backend);
 
   // Returns what one `Hello.shared_memory` may name. Only code in the server's process can call
   // this, so a remote client has nothing to name.
@@ -24,15 +25,14 @@ class JudgeService final : public v1::JudgeService::Service {
 
   grpc::Status OpenRun(grpc::ServerContext* context, const v1::OpenRunRequest* request,
                        v1::OpenRunResponse* response) override;
-  grpc::Status Judge(grpc::ServerContext* context, JudgeStream::Rpc* rpc) override;
 
  private:
   absl::StatusOr<Run> CreateOrJoinRun(const v1::OpenRunRequest& request);
   absl::Status ServeStream(grpc::ServerContext& context, JudgeStream::Rpc& rpc);
-  absl::StatusOr<std::unique_ptr<BlobStore>> OpenBlobStore(const v1::Hello& hello);
+  absl::StatusOr<std::unique_ptr<BlobStore>> OpenBlobStore(const v1::Hello& hello,
+                                                           const std::string& owner);
 
   const JudgeStream::Backend backend_;
-  BlobLimits limits_;
 
   std::mutex mutex_;  // guards what follows
   absl::flat_hash_map<uint64_t, std::shared_ptr<SharedMemory>> shared_;

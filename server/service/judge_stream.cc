@@ -18,13 +18,17 @@ constexpr std::chrono::milliseconds kCancellationPoll{100};
 }  // namespace
 
 JudgeStream::JudgeStream(grpc::ServerContext& context, Rpc& rpc, Backend backend,
-                         Sink::ClientKey client, const std::string& standard,
-                         std::unique_ptr<BlobStore> blobs)
-    : context_(context), rpc_(rpc), backend_(backend), client_(client), blobs_(std::move(blobs)) {
+                         const std::string& owner, Sink::ClientKey client,
+                         const std::string& standard, std::unique_ptr<BlobStore> blobs)
+    : context_(context),
+      rpc_(rpc),
+      backend_(std::move(backend)),
+      client_(client),
+      blobs_(std::move(blobs)) {
   // The callback may outlive this stream.
-  lane_ = backend.pool.Open(
-      blobs_->memory(), standard,
-      [&committer = backend.committer, client, outbox = outbox_](absl::StatusOr<Batch> judged) {
+  lane_ = backend_.pool.Open(
+      owner, blobs_->memory(), standard,
+      [&committer = backend_.committer, client, outbox = outbox_](absl::StatusOr<Batch> judged) {
         if (judged.ok()) {
           committer.Commit(client, *std::move(judged), outbox);
         } else {
@@ -33,25 +37,32 @@ JudgeStream::JudgeStream(grpc::ServerContext& context, Rpc& rpc, Backend backend
       });
 }
 
-absl::Status JudgeStream::Serve(std::shared_ptr<Arena> arena, v1::JudgeRequest* first) {
+absl::Status JudgeStream::Serve(Request first) {
+  v1::JudgeResponse response;
+  response.mutable_welcome()->set_window_bytes(backend_.budget.limits().window_bytes);
+  response.mutable_welcome()->set_max_call_bytes(backend_.budget.limits().max_call_bytes);
+  if (!rpc_.Write(response)) return absl::CancelledError("the client has gone");
   const std::jthread writer([this] { WriteResponses(); });
-  const absl::Status status = ReadRequests(std::move(arena), first);
+  const absl::Status status = ReadRequests(std::move(first));
   backend_.pool.Close(lane_);
   outbox_->Close();
   return status;
 }
 
-absl::Status JudgeStream::ReadRequests(std::shared_ptr<Arena> arena, v1::JudgeRequest* request) {
-  do {
-    absl::Status status = ApplyBlobChanges(*request);
-    if (status.ok()) status = AdmitCalls(arena, *request);
-    if (status.ok()) status = AwaitUnanswered(request->has_account() ? 0 : kMaxUnansweredCalls);
+absl::Status JudgeStream::ReadRequests(Request request) {
+  while (true) {
+    v1::JudgeRequest& message = *request.message;
+    absl::Status status = ApplyBlobChanges(message);
+    if (status.ok()) status = AdmitCalls(request.arena, message);
+    if (status.ok()) status = AwaitUnanswered(message.has_account() ? 0 : kMaxUnansweredCalls);
     if (!status.ok()) return status;
-    if (request->has_account()) return backend_.sink.CloseClient(client_, request->account());
-    arena = NewBatchArena();
-    request = Arena::Create<v1::JudgeRequest>(arena.get());
-  } while (rpc_.Read(request));
-  return AwaitUnanswered(0);
+    if (message.has_account()) return backend_.sink.CloseClient(client_, message.account());
+    grpc::ByteBuffer bytes;
+    if (!rpc_.Read(&bytes)) return AwaitUnanswered(0);
+    absl::StatusOr<Request> next = ParseRequest(bytes);
+    if (!next.ok()) return next.status();
+    request = *std::move(next);
+  }
 }
 
 absl::Status JudgeStream::ApplyBlobChanges(v1::JudgeRequest& request) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <stop_token>
 #include <string>
 
 #include "absl/status/status.h"
@@ -13,6 +14,7 @@
 #include "proto/opjudge/v1/service.grpc.pb.h"
 #include "server/service/blob_store.h"
 #include "server/service/committer.h"
+#include "server/service/request.h"
 #include "server/service/worker_pool.h"
 #include "server/sink/sink.h"
 
@@ -22,23 +24,28 @@ namespace opjudge {
 // and hands them on; a second writes verdicts as they are stored.
 class JudgeStream {
  public:
-  using Rpc = grpc::ServerReaderWriter<v1::JudgeResponse, v1::JudgeRequest>;
+  // Requests come as bytes, for `ParseRequest`.
+  using Rpc = grpc::ServerReaderWriter<v1::JudgeResponse, grpc::ByteBuffer>;
 
   // What all streams share.
   struct Backend {
     Sink& sink;
     Committer& committer;
     WorkerPool& pool;
+    Budget& budget;
+    std::stop_token draining;
   };
 
-  JudgeStream(grpc::ServerContext& context, Rpc& rpc, Backend backend, Sink::ClientKey client,
-              const std::string& standard, std::unique_ptr<BlobStore> blobs);
+  // The owner is the name in the client's certificate, and empty in an embedded server.
+  JudgeStream(grpc::ServerContext& context, Rpc& rpc, Backend backend, const std::string& owner,
+              Sink::ClientKey client, const std::string& standard,
+              std::unique_ptr<BlobStore> blobs);
 
-  // Serves the stream to its end, beginning with `first`, which lies on `arena`. Call it once.
-  absl::Status Serve(std::shared_ptr<Arena> arena, v1::JudgeRequest* first);
+  // Welcomes the client and serves the stream to its end, beginning with `first`. Call it once.
+  absl::Status Serve(Request first);
 
  private:
-  absl::Status ReadRequests(std::shared_ptr<Arena> arena, v1::JudgeRequest* request);
+  absl::Status ReadRequests(Request request);
   absl::Status ApplyBlobChanges(v1::JudgeRequest& request);
   absl::Status AdmitCalls(const std::shared_ptr<Arena>& arena, v1::JudgeRequest& request);
   absl::Status AwaitUnanswered(uint64_t at_most);

@@ -58,8 +58,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Embed(const Options& options, Si
 Server::Server(const Options& options, Sink& sink)
     : committer_(sink),
       pool_(options.pool),
-      service_(std::make_unique<JudgeService>(JudgeStream::Backend{sink, committer_, pool_},
-                                              options.limits)) {}
+      budget_(options.limits),
+      service_(std::make_unique<JudgeService>(
+          JudgeStream::Backend{sink, committer_, pool_, budget_, draining_.get_token()})) {}
 
 Server::~Server() {
   if (grpc_) grpc_->Shutdown(std::chrono::system_clock::now());

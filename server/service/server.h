@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -61,6 +62,8 @@ class Server {
 
   Committer committer_;
   WorkerPool pool_;
+  Budget budget_;
+  std::stop_source draining_;
   std::unique_ptr<JudgeService> service_;
   std::unique_ptr<grpc::Server> grpc_;
   int port_ = 0;

@@ -77,7 +77,8 @@ std::optional<absl::Status> WorkerPool::AwaitStarted(absl::Duration timeout) {
   return start_error_;
 }
 
-std::shared_ptr<WorkerPool::Lane> WorkerPool::Open(std::shared_ptr<SharedMemory> memory,
+std::shared_ptr<WorkerPool::Lane> WorkerPool::Open(const std::string& /*owner*/,
+                                                   std::shared_ptr<SharedMemory> memory,
                                                    std::string standard, OnJudged on_judged) {
   auto lane = std::make_shared<Lane>();
   lane->memory = std::move(memory);

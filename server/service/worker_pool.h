@@ -48,8 +48,8 @@ class WorkerPool {
   // Waits until each worker has started or one has failed to. Empty if that takes longer.
   std::optional<absl::Status> AwaitStarted(absl::Duration timeout);
 
-  std::shared_ptr<Lane> Open(std::shared_ptr<SharedMemory> memory, std::string standard,
-                             OnJudged on_judged);
+  std::shared_ptr<Lane> Open(const std::string& owner, std::shared_ptr<SharedMemory> memory,
+                             std::string standard, OnJudged on_judged);
   void Submit(const std::shared_ptr<Lane>& lane, Batch batch);
   // Drops the lane's calls. Verdicts that are reached from now on are dropped too, so the memory
   // may change; earlier ones may still be on their way to `on_judged`.
