@@ -8,6 +8,7 @@ cc_library(
         "//common/tls:authority",
         "//server/report:text",
         "@conda//:absl",
+        "@conda//:cli11",
     ],
 )
 
@@ -57,10 +58,8 @@ cc_test(
     size = "small",
     srcs = ["commands_test.cc"],
     deps = [
-        ":certs",
         ":report",
         ":runs",
-        "//common/tls:identity",
         "//server/sink:sqlite_sink",
         "@conda//:gtest",
         "@conda//:json",

@@ -3,7 +3,9 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <iostream>
 
+#include "CLI/CLI.hpp"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
@@ -25,7 +27,10 @@ std::vector<std::string> ServerNames(std::vector<std::string> given) {
   return names;
 }
 
-}  // namespace
+struct CertsOptions {
+  std::string folder;
+  std::vector<std::string> hosts;  // if empty, this machine's name
+};
 
 absl::Status InitCerts(const CertsOptions& options, std::ostream& out) {
   const std::vector<std::string> names = ServerNames(options.hosts);
@@ -38,6 +43,25 @@ absl::Status InitCerts(const CertsOptions& options, std::ostream& out) {
       << "  to each device host  ca.crt client.crt client.key\n"
       << "  to neither           ca.key, which can sign more certificates\n";
   return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddCertsCommand(CLI::App& app, const std::function<void(const absl::Status&)>& finish) {
+  CLI::App* certs = app.add_subcommand("certs", "Manage the certificates for mutual TLS");
+  certs->require_subcommand(1);
+  CLI::App* init = certs->add_subcommand(
+      "init", "Create an authority, with certificates for the server and its clients");
+  const auto options = std::make_shared<CertsOptions>();
+  init->add_option("DIR", options->folder, "The folder to write to")
+      ->type_name("")
+      ->check([](const std::string& path) { return path.empty() ? "the path is empty" : ""; })
+      ->required();
+  init->add_option("--host", options->hosts,
+                   "The names and IP addresses under which clients reach the server (default: this "
+                   "machine's name); localhost is always included")
+      ->type_name("NAME");
+  init->callback([options, finish] { finish(InitCerts(*options, std::cout)); });
 }
 
 }  // namespace opjudge

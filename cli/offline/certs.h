@@ -1,20 +1,14 @@
-// `opjudge certs init`.
+// `opjudge certs`.
 #pragma once
 
-#include <ostream>
-#include <string>
-#include <vector>
+#include <functional>
 
+#include "CLI/App.hpp"
 #include "absl/status/status.h"
 
 namespace opjudge {
 
-struct CertsOptions {
-  std::string folder;
-  std::vector<std::string> hosts;  // if empty, this machine's name
-};
-
-// Writes the certificates, and tells `out` which files go to which host.
-absl::Status InitCerts(const CertsOptions& options, std::ostream& out);
+// A command runs while `app` parses, writes to standard output, and tells `finish` how it ended.
+void AddCertsCommand(CLI::App& app, const std::function<void(const absl::Status&)>& finish);
 
 }  // namespace opjudge

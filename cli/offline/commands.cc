@@ -43,23 +43,6 @@ void AddDatabaseOption(CLI::App& command, std::string& path) {
       ->capture_default_str();
 }
 
-void AddCerts(CLI::App& app, int& exit_status) {
-  CLI::App* certs = app.add_subcommand("certs", "Manage the certificates for mutual TLS");
-  certs->require_subcommand(1);
-  CLI::App* init = certs->add_subcommand(
-      "init", "Create an authority, with certificates for the server and its clients");
-  const auto options = std::make_shared<CertsOptions>();
-  init->add_option("DIR", options->folder, "The folder to write to")
-      ->type_name("")
-      ->check(RejectEmpty)
-      ->required();
-  init->add_option("--host", options->hosts,
-                   "The names and IP addresses under which clients reach the server (default: this "
-                   "machine's name); localhost is always included")
-      ->type_name("NAME");
-  init->callback([options, &exit_status] { exit_status = Finish(InitCerts(*options, std::cout)); });
-}
-
 void AddRuns(CLI::App& app, int& exit_status) {
   CLI::App* runs = app.add_subcommand("runs", "List the stored runs, oldest first");
   const auto database = std::make_shared<std::string>();
@@ -90,7 +73,8 @@ void AddReport(CLI::App& app, int& exit_status) {
 }  // namespace
 
 void AddOfflineCommands(CLI::App& app, int& exit_status) {
-  AddCerts(app, exit_status);
+  AddCertsCommand(app,
+                  [&exit_status](const absl::Status& status) { exit_status = Finish(status); });
   AddRuns(app, exit_status);
   AddReport(app, exit_status);
 }

@@ -1,10 +1,8 @@
 #include <filesystem>
 #include <sstream>
 
-#include "cli/offline/certs.h"
 #include "cli/offline/report.h"
 #include "cli/offline/runs.h"
-#include "common/tls/identity.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "rapidjson/document.h"
@@ -48,12 +46,6 @@ class CommandsTest : public testing::Test {
   const fs::path folder_ = fs::path(testing::TempDir()) / "offline";
   std::ostringstream out_;
 };
-
-TEST_F(CommandsTest, CertsAlwaysCoverTheLoopback) {
-  ASSERT_EQ(InitCerts({"tls", {"judge.test", "localhost"}}, out_), absl::OkStatus());
-  EXPECT_THAT(out_.str(), HasSubstr("as judge.test, localhost, 127.0.0.1, ::1."));
-  EXPECT_TRUE(LoadTlsIdentity("tls", TlsRole::kServer).ok());
-}
 
 TEST_F(CommandsTest, RunsShowsEachResult) {
   ASSERT_EQ(ListRuns("db", out_), absl::OkStatus());

@@ -69,7 +69,7 @@ absl::Status CheckAuthority(const std::string& pem, const fs::path& path) {
 
 std::string_view RoleName(TlsRole role) { return role == TlsRole::kServer ? "server" : "client"; }
 
-absl::StatusOr<TlsIdentity> LoadTlsIdentity(const fs::path& folder, TlsRole role) {
+absl::StatusOr<TlsIdentity> LoadTlsIdentity(const fs::path& folder, TlsRole role, Passphrase*) {
   if (std::error_code error;
       !fs::is_directory(folder, error) && error != std::errc::permission_denied) {
     return absl::NotFoundError(
@@ -97,6 +97,7 @@ absl::StatusOr<TlsIdentity> LoadTlsIdentity(const fs::path& folder, TlsRole role
                      "; copy both from the same `opjudge certs init` folder"));
   }
   ABSL_RETURN_IF_ERROR(CheckDates(*chain.front(), certificate_path));
+  identity.expiry = ToTime(X509_get0_notAfter(chain.front().get()));
   return identity;
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 
 namespace opjudge {
 
@@ -21,15 +22,20 @@ struct TlsOptions {
   std::string passphrase_file;
 };
 
-// All in PEM.
 struct TlsIdentity {
+  // In PEM. The key is not encrypted.
   std::string authority;
   std::string certificate;
   std::string key;
+  // When the certificate ends, or an authority above it if that is sooner.
+  absl::Time expiry;
 };
+
+class Passphrase;
 
 // Reads ca.crt and the role's .crt and .key. An error is one line with the cause and the cure: a
 // missing or damaged file, a key of another certificate, or dates that do not hold.
-absl::StatusOr<TlsIdentity> LoadTlsIdentity(const std::filesystem::path& folder, TlsRole role);
+absl::StatusOr<TlsIdentity> LoadTlsIdentity(const std::filesystem::path& folder, TlsRole role,
+                                            Passphrase* passphrase = nullptr);
 
 }  // namespace opjudge

@@ -31,6 +31,8 @@ class FixedGate final : public Gate {
     return grpc::SslServerCredentials(options);
   }
 
+  absl::Time expiry() const override { return identity_.expiry; }
+
   absl::StatusOr<std::unique_ptr<Pass>> Admit(grpc::ServerContext& context) override {
     const auto names = context.auth_context()->FindPropertyValues(GRPC_X509_CN_PROPERTY_NAME);
     if (names.empty() || names[0].empty()) {
@@ -45,7 +47,7 @@ class FixedGate final : public Gate {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Gate>> Gate::Open(const TlsOptions& options) {
+absl::StatusOr<std::unique_ptr<Gate>> Gate::Open(const TlsOptions& options, const std::string&) {
   ABSL_ASSIGN_OR_RETURN(TlsIdentity identity, LoadTlsIdentity(options.folder, TlsRole::kServer));
   return std::make_unique<FixedGate>(std::move(identity));
 }

@@ -55,6 +55,7 @@ class Judge:
         db: where the private server keeps the run for `opjudge report`. None keeps nothing.
         run_id: the name of the run. Judges that give the same one form one run.
         plugins: shared libraries with bench functions, for the private server.
+        passphrase_file: for an encrypted key in `tls`. None asks on the terminal.
 
     Raises:
         Error: if the server cannot be reached, or the database cannot be written.
@@ -71,10 +72,12 @@ class Judge:
         db: str | os.PathLike[str] | None = None,
         run_id: str | None = None,
         plugins: Iterable[str | os.PathLike[str]] = (),
+        passphrase_file: str | os.PathLike[str] | None = None,
     ) -> None:
         _process.prepare()
         _devices.prepare()
         flags = {"server": server, "tls": tls, "standard": standard, "db": db, "run-id": run_id}
+        flags["passphrase-file"] = passphrase_file
         command = [str(_COMMAND), "agent", *self._AGENT_FLAGS]
         command += [f"--{k}={os.fspath(v)}" for k, v in flags.items() if v is not None]
         command += [f"--plugin={os.fspath(plugin)}" for plugin in plugins]
