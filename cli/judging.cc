@@ -51,7 +51,8 @@ absl::Status Judging::ConnectEmbedded(const JudgingOptions& options) {
   sink_ = *std::move(sink);
   auto server = Server::Embed({.pool = {.program = WorkerProgram(),
                                         .plugins = options.plugins,
-                                        .workers = options.workers}},
+                                        .workers = options.workers,
+                                        .must_confine = false}},
                               *sink_);
   if (!server.ok()) return server.status();
   server_ = *std::move(server);

@@ -223,6 +223,7 @@ cc_library(
         ":invocation",
         ":parts",
         ":random",
+        ":tensor_memory",
         ":trial",
         ":verdict",
         "//common:standard",
@@ -231,13 +232,37 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "sandbox",
+    srcs = ["sandbox.cc"],
+    hdrs = ["sandbox.h"],
+    deps = ["@conda//:seccomp"],
+)
+
+cc_library(
+    name = "tensor_memory",
+    srcs = ["tensor_memory.cc"],
+    hdrs = ["tensor_memory.h"],
+    deps = ["@conda//:torch"],
+)
+
+cc_library(
+    name = "warm_up",
+    srcs = ["warm_up.cc"],
+    hdrs = ["warm_up.h"],
+    deps = ["@conda//:torch"],
+)
+
 cc_binary(
     name = "opjudge-worker",
     srcs = ["worker_main.cc"],
     visibility = ["//visibility:public"],
     deps = [
         ":judge",
+        ":sandbox",
+        ":tensor_memory",
         ":verdict",
+        ":warm_up",
         "//common:channel",
         "//common:shared_memory",
         "//common:upb",

@@ -1,7 +1,5 @@
 #include "server/replay/judge.h"
 
-#include <unistd.h>
-
 #include <new>
 
 #include "common/upb.h"
@@ -14,6 +12,7 @@
 #include "server/replay/invocation.h"
 #include "server/replay/parts.h"
 #include "server/replay/random.h"
+#include "server/replay/tensor_memory.h"
 #include "server/replay/trial.h"
 
 namespace opjudge {
@@ -21,8 +20,6 @@ namespace {
 
 // An expanded tensor is small on the wire, and may yet be too large to raise or to loop over.
 bool FitsInMemory(const Invocation& call) {
-  static const double kMemoryBytes =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   double bytes = 0;
   const auto add = [&](const at::Tensor& tensor) {
     bytes += static_cast<double>(tensor.numel()) * static_cast<double>(tensor.element_size());
@@ -32,7 +29,7 @@ bool FitsInMemory(const Invocation& call) {
     for (const at::Tensor* input : call.inputs) add(*input);
   }
   for (const c10::IValue& result : call.decoded.results()) ForEachTensor(result, add);
-  return bytes <= kMemoryBytes;
+  return bytes <= static_cast<double>(TensorMemoryLimit());
 }
 
 Verdict Try(const Invocation& call, Operator& op, Standard standard) {
@@ -62,8 +59,9 @@ Verdict Judge::Decide(const opjudge_v1_Call& call, const std::byte* memory,
     return Skip(call, opjudge_v1_CAUSE_INVALID_CALL, FirstLine(error));
   } catch (const std::exception& error) {
     if (IsOutOfMemory(error)) {
-      return Skip(call, opjudge_v1_CAUSE_RESOURCE_LIMIT,
-                  "the replay needs more memory than the server has");
+      return Skip(
+          call, opjudge_v1_CAUSE_RESOURCE_LIMIT,
+          "the replay needs more memory than a worker may use; raise the server's --worker-memory");
     }
     return Skip(call, opjudge_v1_CAUSE_NOT_REPLAYABLE,
                 "the server cannot replay it: " + FirstLine(error));

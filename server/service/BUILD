@@ -130,6 +130,51 @@ cc_library(
     deps = [
         ":batch",
         ":worker_process",
+        ":worker_stock",
+        "@conda//:absl",
+    ],
+)
+
+cc_test(
+    name = "worker_test",
+    size = "small",
+    srcs = ["worker_test.cc"],
+    data = ["//server/service/test_util:fake_worker"],
+    deps = [
+        ":telemetry",
+        ":worker",
+        ":worker_memory",
+        ":worker_stock",
+        "//common:random_id",
+        "@conda//:absl",
+        "@conda//:gtest",
+    ],
+)
+
+cc_library(
+    name = "worker_child",
+    srcs = ["worker_child.cc"],
+    hdrs = ["worker_child.h"],
+    deps = [
+        "//common:file_descriptor",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "worker_memory",
+    srcs = ["worker_memory.cc"],
+    hdrs = ["worker_memory.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "worker_stock",
+    srcs = ["worker_stock.cc"],
+    hdrs = ["worker_stock.h"],
+    deps = [
+        ":telemetry",
+        ":worker_process",
         "@conda//:absl",
     ],
 )
@@ -141,6 +186,7 @@ cc_library(
     deps = [
         ":batch",
         ":worker",
+        ":worker_memory",
         "@conda//:absl",
     ],
 )
@@ -151,6 +197,8 @@ cc_library(
     hdrs = ["worker_process.h"],
     deps = [
         ":batch",
+        ":worker_child",
+        ":worker_memory",
         "//common:channel",
         "//common:shared_memory",
         "//proto:messages",

@@ -1,69 +1,67 @@
 #include "server/service/worker.h"
 
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 
 namespace opjudge {
 namespace {
 
-// A signal during the start may have come from outside, so it earns another try.
-constexpr int kStartAttempts = 3;
-constexpr absl::Duration kPauseAfterFailedStart = absl::Seconds(10);
+// A kill from outside says little about the call. But the system may have run out of memory
+// because of it, so the tries must end.
+constexpr int kMaxKillsAlone = 3;
+
+void Skip(v1::Call* call, const absl::Status& loss, Batch& batch) {
+  const auto add = [&](v1::Cause cause, std::string_view cure) {
+    batch.AddSkip(
+        call->mutable_origin(), cause,
+        absl::StrCat("the worker ", loss.message(), " when it replayed this call alone", cure));
+  };
+  if (absl::IsDeadlineExceeded(loss)) {
+    add(v1::CAUSE_TIME_OUT, "; raise the server's --call-timeout");
+  } else if (absl::IsResourceExhausted(loss)) {
+    add(v1::CAUSE_RESOURCE_LIMIT, "; raise the server's --worker-memory");
+  } else {
+    add(v1::CAUSE_WORKER_DIED, "");
+  }
+}
 
 }  // namespace
 
-Worker::Worker(Options options, std::stop_token stop)
-    : options_(std::move(options)), stop_(std::move(stop)) {}
+Worker::Worker(Options options, const std::stop_token& stop)
+    : options_(std::move(options)), on_stop_(stop, [this] { options_.stock->Stop(); }) {}
 
-absl::Status Worker::EnsureStarted() {
-  if (process_) return absl::OkStatus();
-  if (stop_.stop_requested()) return absl::CancelledError("the server is stopping");
-  if (absl::Now() < next_start_) return start_error_;
-
-  absl::Status failure;
-  for (int attempt = 0; attempt < kStartAttempts; ++attempt) {
-    auto process =
-        WorkerProcess::Start(options_.program, options_.plugins, options_.threads, stop_);
-    if (process.ok()) {
-      process_ = *std::move(process);
-      return absl::OkStatus();
-    }
-    failure = process.status();
-    if (!absl::IsAborted(failure)) break;
-  }
-  next_start_ = absl::Now() + kPauseAfterFailedStart;
-  start_error_ = absl::FailedPreconditionError(
-      absl::StrCat("the worker did not start: ", options_.program, " ", failure.message(),
-                   "; reinstall opjudge, and check that its libtorch is in place"));
-  return start_error_;
-}
-
-absl::Status Worker::Judge(const std::shared_ptr<const WorkContext>& context, Batch& batch) {
-  if (absl::Status started = EnsureStarted(); !started.ok()) return started;
-  if (process_->Judge(context, batch.calls, options_.call_timeout, batch).ok()) {
-    return absl::OkStatus();
-  }
-  process_.reset();
-  for (v1::Call* call : batch.calls) {
+absl::Status Worker::Judge(const std::shared_ptr<const WorkContext>& context, Batch& batch) const {
+  std::span<v1::Call* const> rest = batch.calls;
+  absl::Status loss;
+  if (absl::Status status = Try(context, rest, batch, loss); !status.ok()) return status;
+  for (v1::Call* call : rest) {
     if (absl::Status status = RetryAlone(context, call, batch); !status.ok()) return status;
   }
   return absl::OkStatus();
 }
 
-absl::Status Worker::RetryAlone(const std::shared_ptr<const WorkContext>& context, v1::Call* call,
-                                Batch& batch) {
+absl::Status Worker::Try(const std::shared_ptr<const WorkContext>& context,
+                         std::span<v1::Call* const>& calls, Batch& batch,
+                         absl::Status& loss) const {
   if (context->closed) return absl::CancelledError("the stream has ended");
-  if (absl::Status started = EnsureStarted(); !started.ok()) return started;
-  absl::Status status = process_->Judge(context, {&call, 1}, options_.call_timeout, batch);
-  if (status.ok()) return status;
-  process_.reset();
-  if (absl::IsCancelled(status)) return status;
-  const bool timed_out = absl::IsDeadlineExceeded(status);
-  batch.AddSkip(call->mutable_origin(), timed_out ? v1::CAUSE_TIME_OUT : v1::CAUSE_WORKER_DIED,
-                absl::StrCat("the worker ", status.message(), " when it replayed this call alone",
-                             timed_out ? "; raise the server's --call-timeout" : ""));
+  absl::StatusOr<WorkerStock::Lease> lease = options_.stock->Take(context->owner);
+  if (!lease.ok()) return lease.status();
+  loss = lease->process->Judge(context, calls, options_.call_timeout, batch);
+  options_.stock->Return(*std::move(lease), loss);
+  return absl::IsCancelled(loss) ? loss : absl::OkStatus();
+}
+
+absl::Status Worker::RetryAlone(const std::shared_ptr<const WorkContext>& context, v1::Call* call,
+                                Batch& batch) const {
+  absl::Status loss;
+  int kills = 0;
+  do {
+    std::span<v1::Call* const> alone(&call, 1);
+    if (absl::Status status = Try(context, alone, batch, loss); !status.ok()) return status;
+  } while (absl::IsAborted(loss) && ++kills < kMaxKillsAlone);
+  if (!loss.ok()) Skip(call, loss, batch);
   return absl::OkStatus();
 }
 

@@ -1,45 +1,47 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <span>
 #include <stop_token>
-#include <string>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "server/service/batch.h"
 #include "server/service/worker_process.h"
+#include "server/service/worker_stock.h"
 
 namespace opjudge {
 
-// A worker process, and its successors when it dies or hangs. For one thread.
+// Judges one batch at a time, in processes that may die or hang. For one thread.
 class Worker {
  public:
   struct Options {
-    std::string program;
-    std::vector<std::string> plugins;
-    int threads = 1;
-    absl::Duration call_timeout = absl::Minutes(10);
+    std::shared_ptr<WorkerStock> stock;
+    absl::Duration call_timeout;
   };
 
-  Worker(Options options, std::stop_token stop);
+  // `stop` stops the whole stock, and so does the end of a worker.
+  Worker(Options options, const std::stop_token& stop);
+  ~Worker() { options_.stock->Stop(); }
 
-  // Starts a process unless one is running. After a failure, repeats the error for a while instead.
-  absl::Status EnsureStarted();
+  // Starts this worker's share of the stock.
+  absl::Status EnsureStarted() const { return options_.stock->TopUp(); }
 
   // Gives every call of the batch its verdict: a skip, if the call ends a process even when tried
   // alone. An error means that there is no process to ask, or no stream to answer.
-  absl::Status Judge(const std::shared_ptr<const WorkContext>& context, Batch& batch);
+  absl::Status Judge(const std::shared_ptr<const WorkContext>& context, Batch& batch) const;
 
  private:
+  // Drops the calls that get a verdict. Returns an error as `Judge` does, and otherwise sets `loss`
+  // to why the process ended, if it did.
+  absl::Status Try(const std::shared_ptr<const WorkContext>& context,
+                   std::span<v1::Call* const>& calls, Batch& batch, absl::Status& loss) const;
   absl::Status RetryAlone(const std::shared_ptr<const WorkContext>& context, v1::Call* call,
-                          Batch& batch);
+                          Batch& batch) const;
 
   const Options options_;
-  const std::stop_token stop_;
-  std::unique_ptr<WorkerProcess> process_;
-  absl::Status start_error_;
-  absl::Time next_start_ = absl::InfinitePast();
+  const std::stop_callback<std::function<void()>> on_stop_;
 };
 
 }  // namespace opjudge

@@ -57,8 +57,10 @@ struct WorkerPool::Lane : WorkContext {
 WorkerPool::WorkerPool(const Options& options) {
   const int cores = AvailableCores();
   const int workers = options.workers > 0 ? options.workers : std::min(cores, kMaxDefaultWorkers);
-  const Worker::Options each{options.program, options.plugins, std::max(1, cores / workers),
-                             options.call_timeout};
+  const WorkerProcess::Options process{options.program, options.plugins,
+                                       std::max(1, cores / workers), options.memory_bytes,
+                                       options.must_confine};
+  const Worker::Options each{std::make_shared<WorkerStock>(process, workers), options.call_timeout};
   starting_workers_ = workers;
   for (int i = 0; i < workers; ++i) {
     threads_.emplace_back([this, each](const std::stop_token& stop) { Work(each, stop); });

@@ -17,6 +17,7 @@
 #include "absl/time/time.h"
 #include "server/service/batch.h"
 #include "server/service/worker.h"
+#include "server/service/worker_memory.h"
 
 namespace opjudge {
 
@@ -31,6 +32,10 @@ class WorkerPool {
     // 0 means one for each available core, up to 8. The workers divide the cores between them.
     int workers = 0;
     absl::Duration call_timeout = absl::Minutes(10);
+    // The most that one worker may hold, beside the tensors that it was sent.
+    uint64_t memory_bytes = DefaultWorkerMemory();
+    // If not, workers run even where they cannot be confined.
+    bool must_confine = true;
   };
 
   // Gets calls with their verdicts, in any order and on any of the pool's threads, or the reason

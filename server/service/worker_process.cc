@@ -2,64 +2,53 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <sysexits.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <chrono>
 #include <cstring>
 #include <system_error>
 #include <tuple>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "proto/opjudge/v1/local.pb.h"
+#include "server/service/worker_memory.h"
 
 namespace opjudge {
 namespace {
 
-constexpr int kChannelDescriptor = 3;
 // Loading libtorch from a cold network file system is slow.
 constexpr absl::Duration kStartTimeout = absl::Minutes(2);
+// How often a busy worker is looked at.
+constexpr std::chrono::milliseconds kWatchInterval{20};
+// A replay that nobody waits for may end by itself, if that is quicker than a new process.
+constexpr absl::Duration kGraceForEndedStream = absl::Milliseconds(500);
 
-// Returns an error number.
-int Spawn(std::string program, std::vector<std::string> plugins, int threads, int socket,
-          pid_t& pid) {
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, socket, kChannelDescriptor);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-
-  // In a process group of its own, the worker does not get the terminal's Ctrl-C.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-
-  std::string thread_count = std::to_string(threads);
-  std::vector<char*> arguments = {program.data(), thread_count.data()};
-  for (std::string& plugin : plugins) arguments.push_back(plugin.data());
-  arguments.push_back(nullptr);
-  const int error =
-      posix_spawn(&pid, program.c_str(), &files, &attributes, arguments.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
-  return error;
+std::vector<std::string> Command(const WorkerProcess::Options& options) {
+  std::vector<std::string> command = {options.program, absl::StrCat(options.threads),
+                                      absl::StrCat(options.memory_bytes),
+                                      options.must_confine ? "1" : "0"};
+  command.insert(command.end(), options.plugins.begin(), options.plugins.end());
+  return command;
 }
 
-std::string DescribeSignal(int signal) {
-  static constexpr std::pair<int, std::string_view> kNames[] = {
-      {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGILL, "SIGILL"},
-      {SIGKILL, "SIGKILL"}, {SIGSEGV, "SIGSEGV"}, {SIGTERM, "SIGTERM"},
-  };
-  for (const auto& [number, name] : kNames) {
-    if (number == signal) return absl::StrCat("signal ", signal, " (", name, ")");
+absl::Status DescribeExit(int status) {
+  if (WIFEXITED(status)) {
+    if (WEXITSTATUS(status) == EX_NOPERM) return absl::PermissionDeniedError("cannot be confined");
+    return absl::FailedPreconditionError(absl::StrCat("exited with status ", WEXITSTATUS(status)));
   }
-  return absl::StrCat("signal ", signal, " (", strsignal(signal), ")");
+  const int signal = WTERMSIG(status);
+  const char* name = sigabbrev_np(signal);
+  const bool from_outside =
+      signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
+  return {from_outside ? absl::StatusCode::kAborted : absl::StatusCode::kFailedPrecondition,
+          absl::StrCat("died of signal ", signal, name ? absl::StrCat(" (SIG", name, ")") : "")};
 }
 
 absl::Status TimedOut(absl::Duration timeout) {
@@ -67,30 +56,40 @@ absl::Status TimedOut(absl::Duration timeout) {
       absl::StrCat("gave no answer within ", absl::FormatDuration(timeout)));
 }
 
+// A copy of the descriptor would let the worker write.
+FileDescriptor OpenForReading(const SharedMemory& memory) {
+  return FileDescriptor(
+      open(absl::StrCat("/proc/self/fd/", memory.fd()).c_str(), O_RDONLY | O_CLOEXEC));
+}
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(
-    const std::string& program, const std::vector<std::string>& plugins, int threads,
-    std::stop_token stop) {
+absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const Options& options,
+                                                                    std::stop_token stop) {
   std::unique_ptr<WorkerProcess> worker;
   try {
-    auto [ours, theirs] = Channel::SocketPair();
-    pid_t pid = 0;
-    if (const int error = Spawn(program, plugins, threads, theirs.get(), pid)) {
-      throw std::system_error(error, std::generic_category());
-    }
-    worker.reset(new WorkerProcess(pid, std::move(ours), std::move(stop)));
+    worker.reset(new WorkerProcess(options, Channel::SocketPair(), std::move(stop)));
   } catch (const std::system_error& error) {
     return absl::FailedPreconditionError(absl::StrCat("cannot be run (", error.what(), ")"));
   }
-  const auto ready = worker->Receive(kStartTimeout);
-  if (!ready.ok()) return ready.status();
-  worker->complaint_ = *ready;
-  return worker;
+  const auto ready = worker->Receive(kStartTimeout, nullptr);
+  if (ready.ok()) {
+    worker->complaint_ = *ready;
+    return worker;
+  }
+  const std::string_view output = absl::StripAsciiWhitespace(worker->child_.Output());
+  if (output.empty()) return ready.status();
+  return absl::Status(ready.status().code(),
+                      absl::StrCat(ready.status().message(), " (",
+                                   absl::Utf8SafeCEscape(output.substr(0, 300)), ")"));
 }
 
 absl::Status CheckPlugin(const std::string& program, const std::string& plugin) {
-  const auto worker = WorkerProcess::Start(program, {plugin}, /*threads=*/1, {});
+  const auto worker = WorkerProcess::Start({.program = program,
+                                            .plugins = {plugin},
+                                            .memory_bytes = DefaultWorkerMemory(),
+                                            .must_confine = false},
+                                           {});
   if (worker.ok() && (*worker)->complaint().empty()) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(
       "the plugin ", plugin, " ",
@@ -99,92 +98,121 @@ absl::Status CheckPlugin(const std::string& program, const std::string& plugin) 
                                  "; check what it does at start-up")));
 }
 
-WorkerProcess::WorkerProcess(pid_t pid, FileDescriptor socket, std::stop_token stop)
-    : pid_(pid), channel_(std::move(socket)), stop_(std::move(stop)) {}
-
-WorkerProcess::~WorkerProcess() { Kill(); }
+WorkerProcess::WorkerProcess(const Options& options,
+                             std::pair<FileDescriptor, FileDescriptor> sockets,
+                             std::stop_token stop)
+    : memory_bytes_(options.memory_bytes),
+      child_(Command(options), sockets.second.get()),
+      channel_(std::move(sockets.first)),
+      stop_(std::move(stop)) {}
 
 absl::Status WorkerProcess::Judge(const std::shared_ptr<const WorkContext>& context,
-                                  std::span<v1::Call* const> calls, absl::Duration timeout,
+                                  std::span<v1::Call* const>& calls, absl::Duration timeout,
                                   Batch& batch) {
   auto* request = Arena::Create<v1::WorkRequest>(batch.arena.get());
-  for (const auto& [id, known] : mapped_) {
-    if (known.expired()) request->add_closed_memories(id);
+  NoteClosedMemories(*request);
+  FileDescriptor memory;
+  if (mapped_.try_emplace(context->id, context).second) {
+    memory = OpenForReading(*context->memory);
+    if (!memory.valid()) {
+      return Kill(absl::FailedPreconditionError(
+          absl::StrCat("could not be given the tensors (", std::strerror(errno), ")")));
+    }
   }
-  for (const uint64_t id : request->closed_memories()) mapped_.erase(id);
-  const bool is_new = mapped_.try_emplace(context->id, context).second;
   request->set_memory(context->id);
   request->set_standard(context->standard);
   for (v1::Call* call : calls) request->mutable_calls()->UnsafeArenaAddAllocated(call);
-  std::ignore = request->SerializeToString(&request_bytes_);
+  tidy_ = false;
+  busy_since_ = absl::Now();
+  if (absl::Status sent = Send(*request, memory.get(), timeout); !sent.ok()) return sent;
 
-  absl::Status sent = Send(request_bytes_, is_new ? context->memory->fd() : -1, timeout);
-  if (!sent.ok()) return sent;
-  const absl::StatusOr<std::string_view> answer = Receive(timeout);
-  if (!answer.ok()) return answer.status();
-
-  auto* response = Arena::Create<v1::WorkResponse>(batch.arena.get());
   const auto lacks_status = [](const v1::Verdict& verdict) {
     return verdict.status() == v1::STATUS_UNSPECIFIED;
   };
-  if (!response->ParseFromString(*answer) ||
-      response->verdicts_size() != static_cast<int>(calls.size()) ||
-      std::ranges::any_of(response->verdicts(), lacks_status)) {
-    Kill();
-    return absl::FailedPreconditionError("gave a garbled answer");
-  }
-  for (int i = 0; i < response->verdicts_size(); ++i) {
-    batch.AddVerdict(calls[i]->mutable_origin(), response->mutable_verdicts(i));
+  while (!calls.empty()) {
+    const absl::StatusOr<std::string_view> answer = Receive(timeout, context.get());
+    if (!answer.ok()) return answer.status();
+    auto* response = Arena::Create<v1::WorkResponse>(batch.arena.get());
+    if (!response->ParseFromString(*answer) || response->verdicts().empty() ||
+        response->verdicts_size() > std::ssize(calls) ||
+        std::ranges::any_of(response->verdicts(), lacks_status)) {
+      return Kill(absl::FailedPreconditionError("gave a garbled answer"));
+    }
+    for (v1::Verdict& verdict : *response->mutable_verdicts()) {
+      batch.AddVerdict(calls.front()->mutable_origin(), &verdict);
+      calls = calls.subspan(1);
+    }
   }
   return absl::OkStatus();
 }
 
-absl::Status WorkerProcess::Send(std::string_view request, int descriptor, absl::Duration timeout) {
+absl::Status WorkerProcess::Check() {
+  checked_ = absl::Now();
+  if (child_.ExitStatus()) return ExplainEnd();
+  if (child_.ResidentBytes() <= memory_bytes_) return absl::OkStatus();
+  return Kill(absl::ResourceExhaustedError(
+      absl::StrCat("took more than ", memory_bytes_ >> 20, " MiB of memory")));
+}
+
+absl::Status WorkerProcess::Tidy(bool shrink) {
+  v1::WorkRequest request;
+  NoteClosedMemories(request);
+  if (request.closed_memories().empty() && (tidy_ || !shrink)) return absl::OkStatus();
+  tidy_ = true;
+  return Send(request, -1, absl::FromChrono(kWatchInterval));
+}
+
+void WorkerProcess::NoteClosedMemories(v1::WorkRequest& request) {
+  for (const auto& [id, known] : mapped_) {
+    if (known.expired()) request.add_closed_memories(id);
+  }
+  for (const uint64_t id : request.closed_memories()) mapped_.erase(id);
+}
+
+absl::Status WorkerProcess::Send(const v1::WorkRequest& request, int descriptor,
+                                 absl::Duration timeout) {
+  std::ignore = request.SerializeToString(&request_bytes_);
   const std::stop_callback interrupt(stop_, [this] { channel_.Shutdown(); });
   // A frozen worker would block a request that is larger than the socket's buffer.
   const timeval limit = absl::ToTimeval(timeout);
   setsockopt(channel_.fd(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
-  const absl::Time deadline = absl::Now() + timeout;
-  if (channel_.Send(request, descriptor)) return absl::OkStatus();
-  if (absl::Now() < deadline) return ExplainEnd();
-  Kill();
-  return TimedOut(timeout);
+  if (channel_.Send(request_bytes_, descriptor)) return absl::OkStatus();
+  return errno == EAGAIN ? Kill(TimedOut(timeout)) : ExplainEnd();
 }
 
-absl::StatusOr<std::string_view> WorkerProcess::Receive(absl::Duration timeout) {
+absl::StatusOr<std::string_view> WorkerProcess::Receive(absl::Duration timeout,
+                                                        const WorkContext* context) {
   const std::stop_callback interrupt(stop_, [this] { channel_.Shutdown(); });
-  if (const auto message = channel_.Receive(absl::ToChronoMilliseconds(timeout))) return *message;
-  if (channel_.ended()) return ExplainEnd();
-  Kill();
-  return TimedOut(timeout);
+  // Counted and not read from a clock, so that time in which the server is frozen does not count.
+  absl::Duration waited;
+  while (true) {
+    if (absl::Now() - checked_ >= absl::FromChrono(kWatchInterval)) {
+      if (absl::Status status = Check(); !status.ok()) return status;
+    }
+    if (const auto message = channel_.Receive(kWatchInterval)) return *message;
+    if (channel_.ended()) return ExplainEnd();
+    waited += absl::FromChrono(kWatchInterval);
+    if (waited > timeout) return Kill(TimedOut(timeout));
+    if (context != nullptr && context->closed && busy_since_ + kGraceForEndedStream < absl::Now()) {
+      return Kill(absl::CancelledError("was replaying for a stream that has ended"));
+    }
+  }
 }
 
 absl::Status WorkerProcess::ExplainEnd() {
   // The channel closes a moment before the process has an exit status.
   const absl::Time deadline = absl::Now() + absl::Seconds(5);
-  while (!stop_.stop_requested() && absl::Now() < deadline) {
-    int status = 0;
-    if (waitpid(pid_, &status, WNOHANG) == pid_) {
-      pid_ = 0;
-      if (WIFSIGNALED(status)) {
-        return absl::AbortedError(absl::StrCat("died of ", DescribeSignal(WTERMSIG(status))));
-      }
-      return absl::FailedPreconditionError(
-          absl::StrCat("exited with status ", WEXITSTATUS(status)));
-    }
+  while (!stop_.stop_requested()) {
+    if (const std::optional<int> status = child_.ExitStatus()) return DescribeExit(*status);
+    if (absl::Now() > deadline) return Kill(absl::FailedPreconditionError("closed its channel"));
     absl::SleepFor(absl::Milliseconds(1));
   }
-  Kill();
-  return stop_.stop_requested() ? absl::CancelledError("was stopped")
-                                : absl::FailedPreconditionError("closed its channel");
+  return Kill(absl::CancelledError("was stopped"));
 }
 
-void WorkerProcess::Kill() {
-  if (pid_ == 0) return;
-  kill(pid_, SIGKILL);
-  while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
-  }
-  pid_ = 0;
+absl::Status WorkerProcess::Kill(absl::Status reason) {
+  child_.Kill();
+  return reason;
 }
 
 }  // namespace opjudge

@@ -1,8 +1,6 @@
 // One life of an `opjudge-worker`. proto/opjudge/v1/local.proto has the protocol.
 #pragma once
 
-#include <sys/types.h>
-
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -17,48 +15,80 @@
 #include "absl/time/time.h"
 #include "common/channel.h"
 #include "common/shared_memory.h"
+#include "proto/opjudge/v1/local.pb.h"
 #include "server/service/batch.h"
+#include "server/service/worker_child.h"
 
 namespace opjudge {
 
 // What a worker must know of the stream that a call came on.
 struct WorkContext {
   uint64_t id = 0;
+  // No process serves two owners.
+  std::string owner;
   std::shared_ptr<SharedMemory> memory;
   std::string standard;
   std::atomic<bool> closed = false;
 };
 
-// After any error the process is gone. The code says how: Aborted for a signal, DeadlineExceeded
-// for a time-out, Cancelled for `stop`, and FailedPrecondition otherwise. The message completes
-// the sentence "the worker ...".
+// After any error the process is gone. The message completes the sentence "the worker ...", and
+// the code says how:
+//
+//   Aborted             something else killed it
+//   DeadlineExceeded    a call took too long
+//   ResourceExhausted   it passed its memory limit
+//   PermissionDenied    it could not be confined
+//   Cancelled           `stop`, or the stream has ended
+//   FailedPrecondition  it crashed, or anything else
 class WorkerProcess {
  public:
+  struct Options {
+    std::string program;
+    std::vector<std::string> plugins;
+    int threads = 1;
+    uint64_t memory_bytes = 0;
+    // If not, a worker that cannot be confined runs all the same.
+    bool must_confine = true;
+  };
+
   // Returns when the worker is ready.
-  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(
-      const std::string& program, const std::vector<std::string>& plugins, int threads,
-      std::stop_token stop);
-  ~WorkerProcess();
+  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(const Options& options,
+                                                              std::stop_token stop);
 
   // Completes the sentence "the plugin ..." if one did not load. The worker runs without it.
   const std::string& complaint() const { return complaint_; }
+  WorkerChild& child() { return child_; }
 
-  // Adds a verdict for each of `calls` to `batch`, or none.
+  // Adds verdicts to `batch`, and drops their calls from the front of `calls`: all, unless there is
+  // an error. Each call may take `timeout`.
   absl::Status Judge(const std::shared_ptr<const WorkContext>& context,
-                     std::span<v1::Call* const> calls, absl::Duration timeout, Batch& batch);
+                     std::span<v1::Call* const>& calls, absl::Duration timeout, Batch& batch);
+
+  // Whether it lives, and keeps to its memory limit.
+  absl::Status Check();
+
+  // Has the worker let go of streams that have ended. If there are any, or if `shrink` is set and
+  // it has worked since the last time, it also gives back the memory that it keeps for reuse.
+  absl::Status Tidy(bool shrink);
 
  private:
-  WorkerProcess(pid_t pid, FileDescriptor socket, std::stop_token stop);
+  WorkerProcess(const Options& options, std::pair<FileDescriptor, FileDescriptor> sockets,
+                std::stop_token stop);
 
-  absl::Status Send(std::string_view request, int descriptor, absl::Duration timeout);
-  absl::StatusOr<std::string_view> Receive(absl::Duration timeout);
+  void NoteClosedMemories(v1::WorkRequest& request);
+  absl::Status Send(const v1::WorkRequest& request, int descriptor, absl::Duration timeout);
+  absl::StatusOr<std::string_view> Receive(absl::Duration timeout, const WorkContext* context);
   absl::Status ExplainEnd();
-  void Kill();
+  absl::Status Kill(absl::Status reason);
 
-  pid_t pid_;  // 0 once reaped
+  const uint64_t memory_bytes_;
+  WorkerChild child_;
   Channel channel_;
   std::stop_token stop_;
   absl::flat_hash_map<uint64_t, std::weak_ptr<const WorkContext>> mapped_;
+  bool tidy_ = true;
+  absl::Time busy_since_;
+  absl::Time checked_;
   std::string request_bytes_;
   std::string complaint_;
 };

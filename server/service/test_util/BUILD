@@ -1,6 +1,9 @@
 package(
     default_testonly = True,
-    default_visibility = ["//cli:__pkg__"],
+    default_visibility = [
+        "//cli:__pkg__",
+        "//server/service:__pkg__",
+    ],
 )
 
 cc_library(

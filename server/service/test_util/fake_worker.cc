@@ -1,6 +1,7 @@
 // Speaks the worker's protocol without libtorch. The operator's name says what to do: "crash",
-// "hang", "slow", or else nothing. Every verdict is a pass. Its reason is the `Fingerprint` of the
-// blobs, and its one output's shape is {the first blob's offset, the memory's allocated bytes}.
+// "hang", "slow", "killed:FOLDER" (dies of SIGKILL if it can remove a file from there), or else
+// nothing. Every verdict is a pass. Its reason is the `Fingerprint` of the blobs, and its one
+// output's shape is {the first blob's offset, the memory's allocated bytes, the worker's pid}.
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <string_view>
@@ -25,6 +27,11 @@ void Judge(const v1::Call& call, const SharedMemory& memory, v1::Verdict& verdic
   if (call.origin().op() == "crash") raise(SIGSEGV);
   if (call.origin().op() == "hang") pause();
   if (call.origin().op() == "slow") std::this_thread::sleep_for(std::chrono::milliseconds(3));
+  if (const std::string_view op = call.origin().op(); op.starts_with("killed:")) {
+    for (const auto& file : std::filesystem::directory_iterator(op.substr(op.find(':') + 1))) {
+      if (std::filesystem::remove(file)) raise(SIGKILL);
+    }
+  }
 
   verdict.set_status(v1::STATUS_PASS);
   for (const v1::Blob& blob : call.blobs()) {
@@ -36,6 +43,7 @@ void Judge(const v1::Call& call, const SharedMemory& memory, v1::Verdict& verdic
   v1::Output* output = verdict.add_outputs();
   output->add_shape(call.blobs().empty() ? 0 : static_cast<int64_t>(call.blobs(0).offset()));
   output->add_shape(file.st_blocks * 512);
+  output->add_shape(getpid());
 }
 
 int Serve() {
@@ -48,11 +56,17 @@ int Serve() {
     v1::WorkRequest request;
     if (!request.ParseFromString(*message)) return 1;
     for (const uint64_t closed : request.closed_memories()) memories.erase(closed);
+    if (request.calls().empty()) continue;
     std::shared_ptr<SharedMemory>& memory = memories[request.memory()];
     if (!memory) memory = SharedMemory::Map(channel.TakeDescriptor(), SharedMemory::Access::kRead);
     v1::WorkResponse response;
-    for (const v1::Call& call : request.calls()) Judge(call, *memory, *response.add_verdicts());
-    channel.Send(response.SerializeAsString());
+    for (const v1::Call& call : request.calls()) {
+      Judge(call, *memory, *response.add_verdicts());
+      if (call.origin().op() != "slow") continue;
+      channel.Send(response.SerializeAsString());
+      response.Clear();
+    }
+    if (!response.verdicts().empty()) channel.Send(response.SerializeAsString());
   }
   return 0;
 }

@@ -1,0 +1,182 @@
+#include "server/service/worker.h"
+
+#include <signal.h>
+
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <memory>
+#include <random>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "common/random_id.h"
+#include "gtest/gtest.h"
+#include "server/service/telemetry.h"
+#include "server/service/worker_memory.h"
+
+namespace opjudge {
+namespace {
+
+using std::filesystem::path;
+
+path NewFolder() {
+  const path folder = path(testing::TempDir()) / RandomId();
+  std::filesystem::create_directory(folder);
+  return folder;
+}
+
+// An operator whose worker is killed this many times.
+std::string Killed(int times) {
+  const path folder = NewFolder();
+  for (int i = 0; i < times; ++i) std::ofstream(folder / absl::StrCat(i)) << i;
+  return "killed:" + folder.string();
+}
+
+template <typename Condition>
+bool Eventually(const Condition& holds) {
+  const absl::Time deadline = absl::Now() + absl::Seconds(30);
+  while (!holds() && absl::Now() < deadline) absl::SleepFor(absl::Milliseconds(5));
+  return holds();
+}
+
+class WorkerTest : public testing::Test {
+ protected:
+  std::shared_ptr<WorkContext> Open(const std::string& owner = "") {
+    auto context = std::make_shared<WorkContext>();
+    context->id = ++streams_;
+    context->owner = owner;
+    context->memory = SharedMemory::Create(4096);
+    return context;
+  }
+
+  static Batch BatchOf(const std::vector<std::string>& ops) {
+    Batch batch{.arena = std::make_shared<Arena>()};
+    for (const std::string& op : ops) {
+      batch.calls.push_back(Arena::Create<v1::Call>(batch.arena.get()));
+      batch.calls.back()->mutable_origin()->set_op(op);
+    }
+    return batch;
+  }
+
+  std::vector<v1::Cause> Causes(const std::vector<std::string>& ops,
+                                absl::Duration timeout = absl::Minutes(1)) {
+    Batch batch = BatchOf(ops);
+    EXPECT_TRUE(Worker({stock_, timeout}, {}).Judge(Open(), batch).ok());
+    std::vector<v1::Cause> causes;
+    causes.reserve(ops.size());
+    for (const v1::Verdict* verdict : batch.verdicts) causes.push_back(verdict->cause());
+    return causes;
+  }
+
+  pid_t ProcessFor(const std::shared_ptr<WorkContext>& context) {
+    Batch batch = BatchOf({"add"});
+    EXPECT_TRUE(worker_.Judge(context, batch).ok());
+    return static_cast<pid_t>(batch.verdicts.at(0)->outputs(0).shape(2));
+  }
+
+  int64_t Restarts() const { return Counted().worker_restarts - earlier_restarts_; }
+
+  static constexpr v1::Cause kJudged = v1::CAUSE_UNSPECIFIED;
+
+  const int64_t earlier_restarts_ = Counted().worker_restarts;
+  uint64_t streams_ = 0;
+  const std::shared_ptr<WorkerStock> stock_ = std::make_shared<WorkerStock>(
+      WorkerProcess::Options{.program = "server/service/test_util/fake_worker",
+                             .memory_bytes = kMinWorkerMemory},
+      1);
+  const Worker worker_{{stock_, absl::Hours(1)}, {}};
+};
+
+TEST_F(WorkerTest, TheTimeLimitHoldsForEachCallAndNotForItsBatch) {
+  const std::vector<std::string> ops(1000, "slow");
+  EXPECT_EQ(Causes(ops, absl::Seconds(2)), std::vector(ops.size(), kJudged));
+  EXPECT_EQ(Restarts(), 0);
+}
+
+TEST_F(WorkerTest, ACallThatCrashesIsTriedTwiceAndHarmsNoOther) {
+  EXPECT_EQ(Causes({"slow", "add", "crash", "add"}),
+            (std::vector{kJudged, kJudged, v1::CAUSE_WORKER_DIED, kJudged}));
+  EXPECT_EQ(Restarts(), 2);
+  EXPECT_EQ(Counted().workers, 1);
+}
+
+TEST_F(WorkerTest, ACallOutlivesThreeKillsFromOutside) {
+  // The second begins only when it is alone.
+  EXPECT_EQ(Causes({Killed(3), Killed(2)}), std::vector(2, kJudged));
+}
+
+TEST_F(WorkerTest, ACallWhoseWorkerIsAlwaysKilledIsSkipped) {
+  EXPECT_EQ(Causes({Killed(4), "add"}), (std::vector{v1::CAUSE_WORKER_DIED, kJudged}));
+}
+
+TEST_F(WorkerTest, AProcessThatDiesIdleIsReplacedUnasked) {
+  const pid_t first = ProcessFor(Open());
+  kill(first, SIGKILL);
+  EXPECT_TRUE(Eventually([&] { return Restarts() == 1; }));
+  EXPECT_NE(ProcessFor(Open()), first);
+  EXPECT_EQ(Counted().workers, 1);
+}
+
+TEST_F(WorkerTest, AReplayIsGivenUpWhenItsStreamEnds) {
+  const auto context = Open();
+  ProcessFor(context);
+  const std::jthread closer([&] {
+    absl::SleepFor(absl::Milliseconds(100));
+    context->closed = true;
+  });
+  Batch batch = BatchOf({"hang"});
+  EXPECT_TRUE(absl::IsCancelled(worker_.Judge(context, batch)));
+}
+
+TEST_F(WorkerTest, AnIdleProcessLetsGoOfAStreamThatHasEnded) {
+  auto context = Open();
+  const std::string maps = absl::StrCat("/proc/", ProcessFor(context), "/maps");
+  const auto is_mapped = [&] {
+    std::ifstream file(maps);
+    return std::string(std::istreambuf_iterator(file), {}).find("memfd:") != std::string::npos;
+  };
+  EXPECT_TRUE(is_mapped());
+  context.reset();
+  EXPECT_TRUE(Eventually([&] { return !is_mapped(); }));
+}
+
+TEST_F(WorkerTest, OwnersThatTakeTurnsKeepTheirProcesses) {
+  const std::vector first = {ProcessFor(Open("a")), ProcessFor(Open("b"))};
+  EXPECT_NE(first[0], first[1]);
+  EXPECT_EQ((std::vector{ProcessFor(Open("a")), ProcessFor(Open("b"))}), first);
+  EXPECT_EQ(Restarts(), 0);
+}
+
+TEST_F(WorkerTest, NoProcessServesTwoOwnersAndTheirNumberIsBounded) {
+  std::mt19937 random(6);
+  std::map<pid_t, std::string> served;
+  for (int i = 0; i < 120; ++i) {
+    const std::string owner = absl::StrCat(random() % (WorkerStock::kMaxExtraProcesses + 8));
+    EXPECT_EQ(served.try_emplace(ProcessFor(Open(owner)), owner).first->second, owner);
+    EXPECT_LE(Counted().workers, 1 + WorkerStock::kMaxExtraProcesses);
+  }
+  EXPECT_GT(served.size(), 1 + WorkerStock::kMaxExtraProcesses);
+}
+
+TEST(WorkerMemoryTest, TheDefaultFollowsTheTightestControlGroup) {
+  constexpr uint64_t kGiB = uint64_t{1} << 30;
+  const path root = NewFolder();
+  const auto write = [&](const path& file, const absl::AlphaNum& text) {
+    std::filesystem::create_directories((root / file).parent_path());
+    std::ofstream(root / file) << text.Piece();
+  };
+  write("proc/self/cgroup", "4:memory:/old\n0::/lab/judge.service\n");
+  write("sys/fs/cgroup/lab/judge.service/memory.max", "max\n");
+  EXPECT_EQ(DefaultWorkerMemory(root), DefaultWorkerMemory(NewFolder()));
+  write("sys/fs/cgroup/lab/memory.max", 2 * kGiB);
+  EXPECT_EQ(DefaultWorkerMemory(root), 3 * kGiB / 2);
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", kGiB);
+  EXPECT_EQ(DefaultWorkerMemory(root), 3 * kGiB / 4);
+}
+
+}  // namespace
+}  // namespace opjudge
