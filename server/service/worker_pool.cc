@@ -79,10 +79,11 @@ std::optional<absl::Status> WorkerPool::AwaitStarted(absl::Duration timeout) {
   return start_error_;
 }
 
-std::shared_ptr<WorkerPool::Lane> WorkerPool::Open(const std::string& /*owner*/,
+std::shared_ptr<WorkerPool::Lane> WorkerPool::Open(const std::string& owner,
                                                    std::shared_ptr<SharedMemory> memory,
                                                    std::string standard, OnJudged on_judged) {
   auto lane = std::make_shared<Lane>();
+  lane->owner = owner;
   lane->memory = std::move(memory);
   lane->standard = std::move(standard);
   lane->on_judged = std::move(on_judged);
