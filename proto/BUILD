@@ -9,7 +9,10 @@ MESSAGES = [
     "opjudge/v1/verdict.proto",
 ]
 
-SERVICE = ["opjudge/v1/service.proto"]
+SERVICE = [
+    "opjudge/v1/archive.proto",
+    "opjudge/v1/service.proto",
+]
 
 # For the parts that link gRPC.
 cc_library(

@@ -18,7 +18,7 @@ using ::testing::HasSubstr;
 void StoreRun(const std::string& name, v1::Status status, uint64_t stored, uint64_t captured) {
   const auto sink = OpenSqliteSink("db", SinkAccess::kWrite).value();
   ASSERT_TRUE(sink->OpenRun({.name = name, .command = "python\ntrain.py"}).ok());
-  const Sink::ClientKey client = sink->OpenClient(name, {.id = name}).value();
+  const Sink::ClientKey client = sink->OpenClient({.name = name}, {.id = name}).value();
   std::vector<v1::Verdict> verdicts(stored);
   std::vector<Sink::Entry> entries;
   for (v1::Verdict& verdict : verdicts) {

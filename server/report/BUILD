@@ -69,7 +69,7 @@ cc_library(
         ":json_writer",
         ":names",
         ":summary",
-        "//server/sink",
+        "//server/sink:archive",
         "@conda//:absl",
         "@conda//:json",
     ],

@@ -18,15 +18,20 @@ using Writer = JsonWriter<rapidjson::PrettyWriter<rapidjson::StringBuffer>>;
 constexpr size_t kFlushBytes = 64 << 10;
 
 absl::StatusOr<Summary> Summarize(
-    Sink& sink, const Run& run, absl::FunctionRef<void(const Client&, const v1::Verdict&)> visit) {
+    Archive& archive, const Run& run,
+    absl::FunctionRef<void(const Client&, const v1::Verdict&)> visit) {
   Summary summary;
-  ABSL_RETURN_IF_ERROR(sink.ReadRun(
-      run.name,
+  ABSL_RETURN_IF_ERROR(archive.ReadRun(
+      run,
       [&](const Client& client, const v1::Verdict& verdict) {
         summary.AddVerdict(client.id, verdict);
         visit(client, verdict);
+        return absl::OkStatus();
       },
-      [&](const Client&, const v1::Account* account) { summary.AddClient(account); }));
+      [&](const Client&, const v1::Account* account) {
+        summary.AddClient(account);
+        return absl::OkStatus();
+      }));
   return summary;
 }
 
@@ -41,6 +46,7 @@ void WriteRun(const Run& run, Writer& json) {
   json.Key("run");
   json.StartObject();
   json.Field("name", run.name);
+  json.Field("owner", run.owner);
   json.Field("standard", run.standard);
   json.Field("command", run.command);
   json.Field("started", absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", run.started, absl::UTCTimeZone()));
@@ -121,14 +127,14 @@ void WriteLastCall(const LastCall& call, Writer& json) {
 
 }  // namespace
 
-absl::Status WriteTextReport(Sink& sink, const Run& run, bool colour, std::ostream& out) {
+absl::Status WriteTextReport(Archive& archive, const Run& run, bool colour, std::ostream& out) {
   ABSL_ASSIGN_OR_RETURN(const Summary summary,
-                        Summarize(sink, run, [](const Client&, const v1::Verdict&) {}));
+                        Summarize(archive, run, [](const Client&, const v1::Verdict&) {}));
   out << RenderText(summary, run.name, colour);
   return absl::OkStatus();
 }
 
-absl::Status WriteJsonReport(Sink& sink, const Run& run, std::ostream& out) {
+absl::Status WriteJsonReport(Archive& archive, const Run& run, std::ostream& out) {
   rapidjson::StringBuffer buffer;
   const auto flush = [&] {
     out.write(buffer.GetString(), static_cast<std::streamsize>(buffer.GetSize()));
@@ -149,7 +155,7 @@ absl::Status WriteJsonReport(Sink& sink, const Run& run, std::ostream& out) {
     json.RawValue(line.data(), line.size() - 1, rapidjson::kObjectType);
     if (buffer.GetSize() >= kFlushBytes) flush();
   };
-  ABSL_ASSIGN_OR_RETURN(const Summary summary, Summarize(sink, run, write_verdict));
+  ABSL_ASSIGN_OR_RETURN(const Summary summary, Summarize(archive, run, write_verdict));
   json.EndArray();
 
   WriteTotals(summary, json);

@@ -14,6 +14,7 @@ cc_library(
     name = "sink",
     hdrs = ["sink.h"],
     deps = [
+        ":archive",
         "//proto:messages",
         "@conda//:absl",
     ],
@@ -33,6 +34,8 @@ cc_library(
 cc_library(
     name = "sqlite_sink",
     srcs = [
+        "sqlite_runs.cc",
+        "sqlite_runs.h",
         "sqlite_schema.cc",
         "sqlite_schema.h",
         "sqlite_sink.cc",
@@ -49,11 +52,44 @@ cc_library(
 cc_test(
     name = "sink_test",
     size = "small",
-    srcs = ["sqlite_sink_test.cc"],
+    srcs = [
+        "retention_test.cc",
+        "sqlite_sink_test.cc",
+    ],
     deps = [
+        ":retention",
         ":sqlite",
         ":sqlite_sink",
         "@conda//:absl",
         "@conda//:gtest",
+    ],
+)
+
+cc_library(
+    name = "archive",
+    hdrs = ["archive.h"],
+    deps = [
+        "//proto:messages",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "retention",
+    srcs = ["retention.cc"],
+    hdrs = ["retention.h"],
+    deps = [
+        ":sink",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "run_message",
+    srcs = ["run_message.cc"],
+    hdrs = ["run_message.h"],
+    deps = [
+        ":archive",
+        "//proto:service",
     ],
 )

@@ -7,76 +7,69 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "proto/opjudge/v1/account.pb.h"
-#include "proto/opjudge/v1/verdict.pb.h"
+#include "server/sink/archive.h"
 
 namespace opjudge {
 
-struct Run {
+// Someone who asks for runs. To them, a run that they may not see does not exist.
+struct Viewer {
+  bool Sees(std::string_view owner) const { return sees_all || owner == name; }
+
   std::string name;
-  std::string standard;
-  std::string command;
-  absl::Time started;
+  bool sees_all = false;
 };
 
-struct RunTotals {
-  Run run;
-  uint64_t passed = 0;
-  uint64_t warned = 0;
-  uint64_t failed = 0;
-  uint64_t skipped = 0;
-  // Those of the skips that leave the check incomplete.
-  uint64_t interrupted = 0;
-  // Every client has closed, and each call that it captured has its verdict.
-  bool complete = false;
-};
-
-// One process that sends calls.
-struct Client {
-  std::string id;
-  std::string host;
-};
-
-// Safe to call from many threads. An error's message names the cause and the cure, for the user.
-class Sink {
+// Safe to call from many threads. A slow reader holds no writer up.
+class Sink : public Archive {
  public:
-  // Stands for a client within one sink.
+  // Stands for a client within one sink, and never for another.
   using ClientKey = int64_t;
 
   struct Entry {
     ClientKey client;
-    const v1::Verdict* verdict;
+    v1::Verdict* verdict;
+    // Set by `Append`.
+    bool is_new = false;
   };
 
-  virtual ~Sink() = default;
+  struct Activity {
+    Run run;
+    absl::Time updated;
+  };
 
-  // Creates the run. If one has that name, leaves it as it is and returns it.
+  // Creates the run. If its owner has one of that name, leaves it as it is and returns it.
   virtual absl::StatusOr<Run> OpenRun(const Run& run) = 0;
 
   // Adds the client to the run, or finds it there. NotFound if there is no such run.
-  virtual absl::StatusOr<ClientKey> OpenClient(std::string_view run, const Client& client) = 0;
+  virtual absl::StatusOr<ClientKey> OpenClient(const Run& run, const Client& client) = 0;
 
   // Stores all or none. OK means that they will survive a crash. A call that already has a verdict
-  // keeps it.
-  virtual absl::Status Append(std::span<const Entry> entries) = 0;
+  // keeps it, and its entry is changed to that one. NotFound if a client's run was deleted.
+  virtual absl::Status Append(std::span<Entry> entries) = 0;
 
   virtual absl::Status CloseClient(ClientKey client, const v1::Account& account) = 0;
 
-  // The latest run for an empty name. NotFound if there is none.
-  virtual absl::StatusOr<Run> FindRun(std::string_view name) = 0;
+  // As in Archive. The viewer's own run of that name comes first.
+  virtual absl::StatusOr<Run> FindRunFor(const Viewer& viewer, std::string_view name) = 0;
+  virtual absl::StatusOr<std::vector<RunTotals>> ListRunsFor(const Viewer& viewer) = 0;
 
-  // Oldest first.
-  virtual absl::StatusOr<std::vector<RunTotals>> ListRuns() = 0;
+  absl::StatusOr<Run> FindRun(std::string_view name) final {
+    return FindRunFor({.sees_all = true}, name);
+  }
+  absl::StatusOr<std::vector<RunTotals>> ListRuns() final {
+    return ListRunsFor({.sees_all = true});
+  }
 
-  // Visits each client's verdicts in the order of its calls, and then the client, whose account is
-  // null if it has not closed. All comes from one snapshot. The visitors must not call the sink.
-  virtual absl::Status ReadRun(
-      std::string_view name, absl::FunctionRef<void(const Client&, const v1::Verdict&)> on_verdict,
-      absl::FunctionRef<void(const Client&, const v1::Account*)> on_client) = 0;
+  // When each run was last opened or written, the longest ago first.
+  virtual absl::StatusOr<std::vector<Activity>> ListActivity() = 0;
+  // The run goes at once and as a whole, unless it was opened or written since it was listed.
+  // Returns whether it went.
+  virtual absl::StatusOr<bool> DeleteRun(const Activity& listed) = 0;
+  // What the stored runs take, without the room that deleted ones have left.
+  virtual absl::StatusOr<uint64_t> UsedBytes() = 0;
 };
 
 }  // namespace opjudge

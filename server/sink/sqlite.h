@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -52,6 +53,17 @@ class Connection {
 
   absl::Status Execute(const char* sql, const auto&... parameters) {
     return Query(sql, [](const Row&) { return absl::OkStatus(); }, parameters...);
+  }
+
+  // The first column of the last row. Empty if there is no row.
+  absl::StatusOr<std::optional<int64_t>> Number(const char* sql, const auto&... parameters) {
+    std::optional<int64_t> number;
+    const auto keep = [&](const Row& row) {
+      number = row.Integer(0);
+      return absl::OkStatus();
+    };
+    if (absl::Status status = Query(sql, keep, parameters...); !status.ok()) return status;
+    return number;
   }
 
   // Runs any number of statements, and keeps none prepared.

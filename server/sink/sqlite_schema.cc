@@ -2,11 +2,14 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <filesystem>
+#include <span>
 #include <system_error>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 
@@ -17,12 +20,12 @@ namespace fs = std::filesystem;
 using sqlite::Connection;
 
 constexpr int kApplicationId = 0x6f706a64;  // "opjd"
-constexpr int kSchemaVersion = 1;
 constexpr absl::Duration kBusyTimeout = absl::Seconds(30);
 constexpr uintmax_t kSmallestDatabaseBytes = 512;
 
-// The comments stay in the file, for whoever queries it.
-constexpr char kSchema[] = R"sql(
+// Each leads from one version of the schema to the next, starting from an empty file. One that was
+// released never changes. The comments stay in the file, for whoever queries it.
+constexpr std::array kMigrations = {R"sql(
 CREATE TABLE run (
   key INTEGER PRIMARY KEY,
   name TEXT NOT NULL UNIQUE,
@@ -59,7 +62,45 @@ CREATE TABLE verdict (
   outputs BLOB NOT NULL,  -- an opjudge.v1.Verdict with no other field
   PRIMARY KEY (client, sequence)
 ) WITHOUT ROWID;
-)sql";
+)sql",
+                                    R"sql(
+CREATE TABLE new_run (
+  key INTEGER PRIMARY KEY AUTOINCREMENT,
+  owner TEXT NOT NULL DEFAULT '',  -- the name in the client's certificate
+  name TEXT NOT NULL,
+  standard TEXT NOT NULL,
+  command TEXT NOT NULL,
+  started INTEGER NOT NULL,  -- nanoseconds since 1970
+  updated INTEGER NOT NULL DEFAULT 0,
+  UNIQUE (owner, name)
+);
+INSERT INTO new_run SELECT key, '', name, standard, command, started, started FROM run;
+DROP TABLE run;
+ALTER TABLE new_run RENAME TO run;
+CREATE TABLE new_client (
+  key INTEGER PRIMARY KEY AUTOINCREMENT,
+  id TEXT NOT NULL UNIQUE,  -- 'deleted-KEY' while its run is being deleted
+  run INTEGER NOT NULL REFERENCES run,
+  host TEXT NOT NULL,
+  -- Counts of its verdicts, so that listing runs reads none.
+  passed INTEGER NOT NULL DEFAULT 0,
+  warned INTEGER NOT NULL DEFAULT 0,
+  failed INTEGER NOT NULL DEFAULT 0,
+  skipped INTEGER NOT NULL DEFAULT 0,
+  interrupted INTEGER NOT NULL DEFAULT 0,
+  account BLOB  -- an opjudge.v1.Account, once the client has closed
+);
+INSERT INTO new_client SELECT * FROM client;
+DROP TABLE client;
+ALTER TABLE new_client RENAME TO client;
+CREATE INDEX client_by_run ON client (run);
+)sql"};
+constexpr int64_t kSchemaVersion = std::ssize(kMigrations);
+
+// A reader changes no file, so for it these stand in for the migrations after the first.
+constexpr std::array<const char*, kSchemaVersion - 1> kStandIns = {
+    "CREATE TEMP VIEW run AS SELECT *, '' AS owner, started AS updated FROM main.run;",
+};
 
 // Says what SQLite would sum up as "unable to open database file".
 absl::Status CheckPath(const std::string& path, SinkAccess access) {
@@ -130,24 +171,22 @@ absl::StatusOr<Connection> OpenFile(const std::string& path, SinkAccess access) 
   return database;
 }
 
-// False if the database is still empty.
-absl::StatusOr<bool> HasSchema(Connection& database, const std::string& path) {
-  bool found = false;
-  ABSL_RETURN_IF_ERROR(
-      database.Query("SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
-                     "FROM pragma_application_id, pragma_user_version",
-                     [&](const sqlite::Row& row) {
-                       const int64_t application = row.Integer(0);
-                       const int64_t version = row.Integer(1);
-                       found = application != 0 || version != 0 || row.Integer(2) != 0;
-                       if (found && application != kApplicationId)
-                         return database.Error(SQLITE_NOTADB);
-                       if (version <= kSchemaVersion) return absl::OkStatus();
-                       return absl::FailedPreconditionError(absl::StrCat(
-                           "a newer opjudge wrote the database ", path, " (schema ", version,
-                           ", not ", kSchemaVersion, "); upgrade opjudge, or choose another --db"));
-                     }));
-  return found;
+// 0 if the database is still empty.
+absl::StatusOr<int64_t> SchemaVersion(Connection& database, const std::string& path) {
+  int64_t version = 0;
+  ABSL_RETURN_IF_ERROR(database.Query(
+      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
+      "FROM pragma_application_id, pragma_user_version",
+      [&](const sqlite::Row& row) {
+        version = row.Integer(1);
+        const bool empty = row.Integer(0) == 0 && version == 0 && row.Integer(2) == 0;
+        const bool ours = row.Integer(0) == kApplicationId && version > 0;
+        return empty || ours ? absl::OkStatus() : database.Error(SQLITE_NOTADB);
+      }));
+  if (version <= kSchemaVersion) return version;
+  return absl::FailedPreconditionError(absl::StrCat("a newer opjudge wrote the database ", path,
+                                                    " (schema ", version, ", not ", kSchemaVersion,
+                                                    "); upgrade opjudge, or choose another --db"));
 }
 
 absl::Status EnableLog(Connection& database) {
@@ -165,11 +204,11 @@ absl::Status PrepareForWriting(Connection& database, const std::string& path) {
   ABSL_RETURN_IF_ERROR(EnableLog(database));
   ABSL_RETURN_IF_ERROR(database.ExecuteScript("PRAGMA synchronous = FULL"));
   return database.Write([&]() -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(const bool has_schema, HasSchema(database, path));
+    ABSL_ASSIGN_OR_RETURN(const int64_t version, SchemaVersion(database, path));
     // Stamping the file each time proves now, not after hours of training, that it can be written.
-    return database.ExecuteScript(absl::StrCat(has_schema ? "" : kSchema,
-                                               "PRAGMA application_id = ", kApplicationId,
-                                               "; PRAGMA user_version = ", kSchemaVersion));
+    return database.ExecuteScript(absl::StrCat(
+        absl::StrJoin(std::span(kMigrations).subspan(version), ""),
+        "PRAGMA application_id = ", kApplicationId, "; PRAGMA user_version = ", kSchemaVersion));
   });
 }
 
@@ -181,12 +220,14 @@ absl::StatusOr<Connection> OpenVerdictDatabase(const std::string& path, SinkAcce
                                      : OpenFile(path, access));
   sqlite3_busy_timeout(database.handle(),
                        static_cast<int>(absl::ToInt64Milliseconds(kBusyTimeout)));
-  ABSL_ASSIGN_OR_RETURN(const bool has_schema, HasSchema(database, path));
+  ABSL_ASSIGN_OR_RETURN(const int64_t version, SchemaVersion(database, path));
   if (access == SinkAccess::kWrite || path.empty()) {
     ABSL_RETURN_IF_ERROR(PrepareForWriting(database, path));
   } else {
-    if (!has_schema) return database.Error(SQLITE_NOTADB);
-    ABSL_RETURN_IF_ERROR(database.ExecuteScript("PRAGMA query_only = ON"));
+    if (version == 0) return database.Error(SQLITE_NOTADB);
+    ABSL_RETURN_IF_ERROR(database.ExecuteScript(absl::StrCat(
+        "PRAGMA temp_store = MEMORY;", absl::StrJoin(std::span(kStandIns).subspan(version - 1), ""),
+        "PRAGMA query_only = ON")));
   }
   return database;
 }

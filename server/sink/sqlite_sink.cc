@@ -8,8 +8,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
 #include "server/sink/cause.h"
 #include "server/sink/sqlite.h"
+#include "server/sink/sqlite_runs.h"
 #include "server/sink/sqlite_schema.h"
 
 namespace opjudge {
@@ -38,11 +40,28 @@ struct Counts {
   int64_t interrupted = 0;
 };
 
-// From the first four columns.
-Run ToRun(const Row& row) {
-  return {std::string(row.Text(0)), std::string(row.Text(1)), std::string(row.Text(2)),
-          absl::FromUnixNanos(row.Integer(3))};
+// From the columns that InsertVerdict writes after `client`.
+bool ReadVerdict(const Row& row, v1::Verdict& verdict) {
+  if (!verdict.ParseFromString(row.Text(10))) return false;
+  v1::Origin& origin = *verdict.mutable_origin();
+  origin.set_sequence(row.Integer(0));
+  origin.set_op(row.Text(1));
+  origin.set_rank(row.Integer(2));
+  origin.set_step(row.Integer(3));
+  origin.set_phase(static_cast<v1::Phase>(row.Integer(4)));
+  origin.set_module(row.Text(5));
+  origin.set_source(row.Text(6));
+  verdict.set_status(static_cast<v1::Status>(row.Integer(7)));
+  verdict.set_cause(static_cast<v1::Cause>(row.Integer(8)));
+  verdict.set_reason(row.Text(9));
+  return true;
 }
+
+struct StoredClient {
+  Sink::ClientKey key;
+  Client client;
+  std::optional<v1::Account> account;
+};
 
 class SqliteSink final : public Sink {
  public:
@@ -53,50 +72,52 @@ class SqliteSink final : public Sink {
     const absl::MutexLock lock(mutex_);
     ABSL_RETURN_IF_ERROR(database_.Write([&] {
       return database_.Execute(
-          "INSERT OR IGNORE INTO run (name, standard, command, started) VALUES (?, ?, ?, ?)",
-          run.name, run.standard, run.command, absl::ToUnixNanos(run.started));
+          "INSERT INTO run (owner, name, standard, command, started, updated) "
+          "VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET updated = excluded.updated",
+          run.owner, run.name, run.standard, run.command, absl::ToUnixNanos(run.started),
+          absl::GetCurrentTimeNanos());
     }));
-    return SelectRun(run.name);
+    return sqlite::FindRun(database_, {.name = run.owner}, run.name);
   }
 
-  absl::StatusOr<ClientKey> OpenClient(std::string_view run, const Client& client) override {
-    if (run.empty()) return absl::NotFoundError("the client names no run; open one first");
+  absl::StatusOr<ClientKey> OpenClient(const Run& run, const Client& client) override {
     const absl::MutexLock lock(mutex_);
-    ClientKey key = 0;
+    std::optional<ClientKey> key;
     ABSL_RETURN_IF_ERROR(database_.Write([&]() -> absl::Status {
-      ABSL_RETURN_IF_ERROR(SelectRun(run).status());
-      ABSL_RETURN_IF_ERROR(database_.Execute(
-          "INSERT OR IGNORE INTO client (id, run, host) SELECT ?, key, ? FROM run WHERE name = ?",
-          client.id, client.host, run));
-      return database_.Query(
-          "SELECT client.key, name FROM client JOIN run ON run.key = client.run WHERE id = ?",
-          [&](const Row& row) {
-            key = row.Integer(0);
-            if (row.Text(1) == run) return absl::OkStatus();
-            return absl::AlreadyExistsError(absl::StrCat(
-                "the client ", client.id, " belongs to another run; give each process a new id"));
-          },
-          client.id);
+      ABSL_ASSIGN_OR_RETURN(const int64_t run_key, SelectRunKey(database_, run));
+      ABSL_RETURN_IF_ERROR(
+          database_.Execute("INSERT OR IGNORE INTO client (id, run, host) VALUES (?, ?, ?)",
+                            client.id, run_key, client.host));
+      ABSL_ASSIGN_OR_RETURN(key, database_.Number("SELECT key FROM client WHERE id = ? AND run = ?",
+                                                  client.id, run_key));
+      if (key) return MarkUpdated(*key);
+      return absl::AlreadyExistsError(absl::StrCat(
+          "the client ", client.id, " belongs to another run; give each process a new id"));
     }));
-    return key;
+    return key.value();
   }
 
-  absl::Status Append(std::span<const Entry> entries) override {
+  absl::Status Append(std::span<Entry> entries) override {
     if (entries.empty()) return absl::OkStatus();
     const absl::MutexLock lock(mutex_);
     return database_.Write([&]() -> absl::Status {
       absl::flat_hash_map<ClientKey, Counts> added;
-      for (const Entry& entry : entries) {
+      for (Entry& entry : entries) {
         ABSL_RETURN_IF_ERROR(InsertVerdict(entry.client, *entry.verdict));
-        if (database_.changed()) added[entry.client].Add(*entry.verdict);
+        entry.is_new = database_.changed();
+        if (entry.is_new) {
+          added[entry.client].Add(*entry.verdict);
+        } else {
+          ABSL_RETURN_IF_ERROR(TakeStoredVerdict(entry));
+        }
       }
       for (const auto& [client, counts] : added) {
-        ABSL_RETURN_IF_ERROR(
-            UpdateClient("UPDATE client SET passed = passed + ?2, failed = failed + ?3, "
-                         "skipped = skipped + ?4, interrupted = interrupted + ?5, "
-                         "warned = warned + ?6 WHERE key = ?1",
-                         client, counts.passed, counts.failed, counts.skipped, counts.interrupted,
-                         counts.warned));
+        ABSL_RETURN_IF_ERROR(MarkUpdated(client));
+        ABSL_RETURN_IF_ERROR(database_.Execute(
+            "UPDATE client SET passed = passed + ?, warned = warned + ?, failed = failed + ?, "
+            "skipped = skipped + ?, interrupted = interrupted + ? WHERE key = ?",
+            counts.passed, counts.warned, counts.failed, counts.skipped, counts.interrupted,
+            client));
       }
       return absl::OkStatus();
     });
@@ -104,92 +125,107 @@ class SqliteSink final : public Sink {
 
   absl::Status CloseClient(ClientKey client, const v1::Account& account) override {
     const absl::MutexLock lock(mutex_);
-    return database_.Write([&] {
-      return UpdateClient("UPDATE client SET account = ?2 WHERE key = ?1", client,
-                          sqlite::Bytes{account.SerializeAsString()});
+    return database_.Write([&]() -> absl::Status {
+      ABSL_RETURN_IF_ERROR(MarkUpdated(client));
+      return database_.Execute("UPDATE client SET account = ? WHERE key = ?",
+                               sqlite::Bytes{account.SerializeAsString()}, client);
     });
   }
 
-  absl::StatusOr<Run> FindRun(std::string_view name) override {
+  absl::StatusOr<Run> FindRunFor(const Viewer& viewer, std::string_view name) override {
     const absl::MutexLock lock(mutex_);
-    return SelectRun(name);
+    return sqlite::FindRun(database_, viewer, name);
   }
 
-  absl::StatusOr<std::vector<RunTotals>> ListRuns() override {
+  absl::StatusOr<std::vector<RunTotals>> ListRunsFor(const Viewer& viewer) override {
     const absl::MutexLock lock(mutex_);
-    std::vector<RunTotals> runs;
-    ABSL_RETURN_IF_ERROR(database_.Query(
-        "SELECT name, standard, command, started, passed, failed, skipped, interrupted, account, "
-        "warned FROM run LEFT JOIN client ON client.run = run.key ORDER BY started, run.key",
-        [&](const Row& row) {
-          if (runs.empty() || runs.back().run.name != row.Text(0)) {
-            runs.push_back({.run = ToRun(row), .complete = true});
-          }
-          RunTotals& totals = runs.back();
-          totals.passed += row.Integer(4);
-          totals.failed += row.Integer(5);
-          totals.skipped += row.Integer(6);
-          totals.interrupted += row.Integer(7);
-          totals.warned += row.Integer(9);
-          v1::Account account;
-          if (!account.ParseFromString(row.Text(8))) return database_.Error(SQLITE_CORRUPT);
-          const uint64_t verdicts =
-              row.Integer(4) + row.Integer(5) + row.Integer(6) + row.Integer(9);
-          if (row.IsNull(8) || verdicts < account.captured()) totals.complete = false;
-          return absl::OkStatus();
-        }));
-    return runs;
+    return sqlite::ListRuns(database_, viewer);
   }
 
-  absl::Status ReadRun(
-      std::string_view name, absl::FunctionRef<void(const Client&, const v1::Verdict&)> on_verdict,
-      absl::FunctionRef<void(const Client&, const v1::Account*)> on_client) override {
+  // The accounts are read first, so a client that has one also has its verdicts.
+  absl::Status ReadRun(const Run& run, OnVerdict on_verdict, OnClient on_client) override {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<StoredClient> clients, ReadClients(run));
+    std::vector<v1::Verdict> page(kPageVerdicts);
+    for (const auto& [key, client, account] : clients) {
+      for (int64_t next = 0;; next = static_cast<int64_t>(page.back().origin().sequence()) + 1) {
+        ABSL_ASSIGN_OR_RETURN(const size_t count, ReadPage(run, key, next, page));
+        for (const v1::Verdict& verdict : std::span(page).first(count)) {
+          ABSL_RETURN_IF_ERROR(on_verdict(client, verdict));
+        }
+        if (count < page.size() || page.back().origin().sequence() >= INT64_MAX) break;
+      }
+      ABSL_RETURN_IF_ERROR(on_client(client, account ? &*account : nullptr));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<Activity>> ListActivity() override {
     const absl::MutexLock lock(mutex_);
-    const auto read_client = [&](const Row& row) -> absl::Status {
-      const Client client{std::string(row.Text(1)), std::string(row.Text(2))};
-      ABSL_RETURN_IF_ERROR(SelectVerdicts(
-          row.Integer(0), [&](const v1::Verdict& verdict) { on_verdict(client, verdict); }));
-      v1::Account account;
-      if (!account.ParseFromString(row.Text(3))) return database_.Error(SQLITE_CORRUPT);
-      on_client(client, row.IsNull(3) ? nullptr : &account);
-      return absl::OkStatus();
-    };
-    return database_.Read([&]() -> absl::Status {
-      ABSL_ASSIGN_OR_RETURN(const Run run, SelectRun(name));
-      return database_.Query(
-          "SELECT client.key, id, host, account FROM client JOIN run ON run.key = client.run "
-          "WHERE name = ? ORDER BY client.key",
-          read_client, run.name);
-    });
+    return sqlite::ListActivity(database_);
+  }
+
+  absl::StatusOr<bool> DeleteRun(const Activity& listed) override {
+    ABSL_ASSIGN_OR_RETURN(const bool deleted, Change([&] { return UnlistRun(database_, listed); }));
+    // In short transactions, between which verdicts are stored. This also ends what a crash began.
+    for (bool more = true; more; absl::SleepFor(absl::Milliseconds(1))) {
+      ABSL_ASSIGN_OR_RETURN(more, Change([&] { return SweepUnlisted(database_); }));
+    }
+    return deleted;
+  }
+
+  absl::StatusOr<uint64_t> UsedBytes() override {
+    const absl::MutexLock lock(mutex_);
+    ABSL_ASSIGN_OR_RETURN(
+        const std::optional<int64_t> bytes,
+        database_.Number("SELECT (page_count - freelist_count) * page_size "
+                         "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"));
+    return bytes.value_or(0);
   }
 
  private:
-  // These need `mutex_`.
+  static constexpr size_t kPageVerdicts = 1000;
 
-  absl::StatusOr<Run> SelectRun(std::string_view name) {
-    std::optional<Run> run;
-    const auto keep = [&](const Row& row) {
-      run = ToRun(row);
-      return absl::OkStatus();
-    };
-    ABSL_RETURN_IF_ERROR(
-        name.empty()
-            ? database_.Query("SELECT name, standard, command, started FROM run "
-                              "ORDER BY started DESC, key DESC LIMIT 1",
-                              keep)
-            : database_.Query("SELECT name, standard, command, started FROM run WHERE name = ?",
-                              keep, name));
-    if (run.has_value()) return *std::move(run);
-    return absl::NotFoundError(
-        name.empty()
-            ? "the database has no runs; make one with `opjudge run`"
-            : absl::StrCat("the database has no run '", name, "'; `opjudge runs` lists its runs"));
+  absl::StatusOr<bool> Change(absl::FunctionRef<absl::StatusOr<bool>()> change) {
+    const absl::MutexLock lock(mutex_);
+    absl::StatusOr<bool> result;
+    ABSL_RETURN_IF_ERROR(database_.Write([&] { return (result = change()).status(); }));
+    return result;
   }
 
-  absl::Status UpdateClient(const char* sql, ClientKey client, const auto&... values) {
-    ABSL_RETURN_IF_ERROR(database_.Execute(sql, client, values...));
+  absl::StatusOr<std::vector<StoredClient>> ReadClients(const Run& run) {
+    const absl::MutexLock lock(mutex_);
+    ABSL_ASSIGN_OR_RETURN(const int64_t run_key, SelectRunKey(database_, run));
+    std::vector<StoredClient> clients;
+    ABSL_RETURN_IF_ERROR(database_.Query(
+        "SELECT key, id, host, account FROM client WHERE run = ? ORDER BY key",
+        [&](const Row& row) {
+          clients.push_back({row.Integer(0), {std::string(row.Text(1)), std::string(row.Text(2))}});
+          const bool whole =
+              row.IsNull(3) || clients.back().account.emplace().ParseFromString(row.Text(3));
+          return whole ? absl::OkStatus() : database_.Error(SQLITE_CORRUPT);
+        },
+        run_key));
+    return clients;
+  }
+
+  // Returns how much of `page` it has filled.
+  absl::StatusOr<size_t> ReadPage(const Run& run, ClientKey client, int64_t first,
+                                  std::span<v1::Verdict> page) {
+    const absl::MutexLock lock(mutex_);
+    ABSL_ASSIGN_OR_RETURN(const size_t count, SelectVerdicts(client, first, page));
+    // Or else a run that is being deleted would pass for a short one.
+    ABSL_RETURN_IF_ERROR(SelectRunKey(database_, run).status());
+    return count;
+  }
+
+  // These need `mutex_`.
+
+  absl::Status MarkUpdated(ClientKey client) {
+    ABSL_RETURN_IF_ERROR(database_.Execute(
+        "UPDATE run SET updated = ? WHERE key = (SELECT run FROM client WHERE key = ?)",
+        absl::GetCurrentTimeNanos(), client));
     if (database_.changed()) return absl::OkStatus();
-    return absl::NotFoundError("the database has no such client; open it first");
+    return absl::NotFoundError("the run was deleted from the database; start another");
   }
 
   absl::Status InsertVerdict(ClientKey client, const v1::Verdict& verdict) {
@@ -204,28 +240,30 @@ class SqliteSink final : public Sink {
         verdict.status(), verdict.cause(), verdict.reason(), sqlite::Bytes{output_bytes_});
   }
 
-  absl::Status SelectVerdicts(ClientKey client, absl::FunctionRef<void(const v1::Verdict&)> visit) {
-    v1::Verdict verdict;
-    return database_.Query(
+  absl::StatusOr<size_t> SelectVerdicts(ClientKey client, int64_t first,
+                                        std::span<v1::Verdict> verdicts) {
+    size_t count = 0;
+    ABSL_RETURN_IF_ERROR(database_.Query(
         "SELECT sequence, op, rank, step, phase, module, source, status, cause, reason, outputs "
-        "FROM verdict WHERE client = ? ORDER BY sequence",
+        "FROM verdict WHERE client = ? AND sequence >= ? ORDER BY sequence LIMIT ?",
         [&](const Row& row) {
-          if (!verdict.ParseFromString(row.Text(10))) return database_.Error(SQLITE_CORRUPT);
-          v1::Origin& origin = *verdict.mutable_origin();
-          origin.set_sequence(row.Integer(0));
-          origin.set_op(row.Text(1));
-          origin.set_rank(row.Integer(2));
-          origin.set_step(row.Integer(3));
-          origin.set_phase(static_cast<v1::Phase>(row.Integer(4)));
-          origin.set_module(row.Text(5));
-          origin.set_source(row.Text(6));
-          verdict.set_status(static_cast<v1::Status>(row.Integer(7)));
-          verdict.set_cause(static_cast<v1::Cause>(row.Integer(8)));
-          verdict.set_reason(row.Text(9));
-          visit(verdict);
-          return absl::OkStatus();
+          return ReadVerdict(row, verdicts[count++]) ? absl::OkStatus()
+                                                     : database_.Error(SQLITE_CORRUPT);
         },
-        client);
+        client, first, std::ssize(verdicts)));
+    return count;
+  }
+
+  absl::Status TakeStoredVerdict(const Entry& entry) {
+    v1::Verdict stored;
+    const auto sequence = static_cast<int64_t>(entry.verdict->origin().sequence());
+    ABSL_RETURN_IF_ERROR(SelectVerdicts(entry.client, sequence, {&stored, 1}).status());
+    // The origin may be borrowed, and is the same.
+    entry.verdict->set_status(stored.status());
+    entry.verdict->set_cause(stored.cause());
+    entry.verdict->set_reason(stored.reason());
+    *entry.verdict->mutable_outputs() = stored.outputs();
+    return absl::OkStatus();
   }
 
   absl::Mutex mutex_;

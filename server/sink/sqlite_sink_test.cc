@@ -53,21 +53,23 @@ v1::Verdict RandomVerdict(std::mt19937& random) {
   return verdict;
 }
 
-absl::Status AppendOne(Sink& sink, Sink::ClientKey client, const v1::Verdict& verdict) {
-  const Sink::Entry entry{client, &verdict};
+absl::Status AppendOne(Sink& sink, Sink::ClientKey client, v1::Verdict verdict) {
+  Sink::Entry entry{client, &verdict};
   return sink.Append({&entry, 1});
 }
 
 Sink::ClientKey Join(Sink& sink, const std::string& run, const std::string& client) {
-  return sink.OpenClient(sink.OpenRun({.name = run}).value().name, {.id = client}).value();
+  return sink.OpenClient(sink.OpenRun({.name = run}).value(), {.id = client}).value();
 }
 
 Contents Read(Sink& sink, std::string_view run) {
   Contents contents;
   const auto keep = [&](const Client& client, const v1::Verdict& verdict) {
     contents[{client.id, verdict.origin().sequence()}] = verdict.SerializeAsString();
+    return absl::OkStatus();
   };
-  EXPECT_EQ(sink.ReadRun(run, keep, [](const Client&, const v1::Account*) {}), absl::OkStatus());
+  const auto ignore = [](const Client&, const v1::Account*) { return absl::OkStatus(); };
+  EXPECT_EQ(sink.ReadRun(sink.FindRun(run).value(), keep, ignore), absl::OkStatus());
   return contents;
 }
 
@@ -130,6 +132,44 @@ TEST_F(SqliteSinkTest, KeepsTheFirstVerdictOfEachCallExactly) {
   EXPECT_EQ(totals.passed + totals.warned + totals.failed + totals.skipped, expected.size());
 }
 
+TEST_F(SqliteSinkTest, ACallThatComesAgainGetsItsStoredVerdict) {
+  const auto sink = Open();
+  const Sink::ClientKey client = Join(*sink, "run", "a");
+  ASSERT_EQ(AppendOne(*sink, client, MakeVerdict(0, v1::STATUS_FAIL)), absl::OkStatus());
+  v1::Verdict again = MakeVerdict(0, v1::STATUS_SKIP);
+  Sink::Entry entry{client, &again};
+  ASSERT_EQ(sink->Append({&entry, 1}), absl::OkStatus());
+  EXPECT_FALSE(entry.is_new);
+  EXPECT_EQ(again.status(), v1::STATUS_FAIL);
+}
+
+TEST_F(SqliteSinkTest, EachOwnerHasNamesOfItsOwn) {
+  const auto sink = Open();
+  for (const char* owner : {"red", "blue"}) {
+    EXPECT_EQ(sink->OpenRun({.owner = owner, .name = "run", .command = owner})->command, owner);
+  }
+  EXPECT_EQ(sink->FindRunFor({.name = "red"}, "run")->owner, "red");
+  EXPECT_EQ(sink->FindRunFor({.name = "red"}, "")->owner, "red");
+  EXPECT_TRUE(absl::IsNotFound(sink->FindRunFor({.name = "red"}, "blue/run").status()));
+  EXPECT_TRUE(sink->ListRunsFor({.name = "green"})->empty());
+  EXPECT_EQ(sink->FindRunFor({.name = "blue", .sees_all = true}, "run")->owner, "blue");
+  EXPECT_THAT(sink->FindRun("run").status().message(), HasSubstr("several owners"));
+  // A name that imitates another owner's run does not take its place.
+  ASSERT_TRUE(sink->OpenRun({.owner = "red", .name = "blue/run"}).ok());
+  EXPECT_EQ(sink->FindRun("blue/run")->owner, "blue");
+}
+
+TEST_F(SqliteSinkTest, AReaderHoldsNoWriterUp) {
+  const auto sink = Open();
+  const Sink::ClientKey client = Join(*sink, "run", "a");
+  ASSERT_EQ(AppendOne(*sink, client, MakeVerdict(0)), absl::OkStatus());
+  const auto write = [&](const Client&, const auto&) {
+    return AppendOne(*sink, client, MakeVerdict(1));
+  };
+  EXPECT_EQ(sink->ReadRun({.name = "run"}, write, write), absl::OkStatus());
+  EXPECT_EQ(Read(*sink, "run").size(), 2);
+}
+
 TEST_F(SqliteSinkTest, CompleteOnceClosedWithEveryVerdict) {
   const auto sink = OpenSqliteSink("", SinkAccess::kWrite).value();
   const Sink::ClientKey client = Join(*sink, "run", "a");
@@ -147,19 +187,19 @@ TEST_F(SqliteSinkTest, CompleteOnceClosedWithEveryVerdict) {
 TEST_F(SqliteSinkTest, RunsKeepTheirFirstDescriptionAndTheirClients) {
   const auto sink = Open();
   EXPECT_TRUE(absl::IsNotFound(sink->FindRun("").status()));
-  EXPECT_TRUE(absl::IsNotFound(sink->OpenClient("one", {.id = "a"}).status()));
+  EXPECT_TRUE(absl::IsNotFound(sink->OpenClient({.name = "one"}, {.id = "a"}).status()));
   ASSERT_TRUE(sink->OpenRun({.name = "one", .command = "first"}).ok());
   EXPECT_EQ(sink->OpenRun({.name = "one", .command = "second"})->command, "first");
   Join(*sink, "two", "a");
   EXPECT_EQ(sink->FindRun("")->name, "two");
-  EXPECT_TRUE(absl::IsAlreadyExists(sink->OpenClient("one", {.id = "a"}).status()));
+  EXPECT_TRUE(absl::IsAlreadyExists(sink->OpenClient({.name = "one"}, {.id = "a"}).status()));
 }
 
 TEST_F(SqliteSinkTest, FailedBatchStoresNothing) {
   const auto sink = Open();
   const Sink::ClientKey client = Join(*sink, "run", "a");
-  const v1::Verdict verdict = MakeVerdict(0);
-  const std::vector<Sink::Entry> entries = {{client, &verdict}, {client + 1, &verdict}};
+  v1::Verdict verdict = MakeVerdict(0);
+  std::vector<Sink::Entry> entries = {{client, &verdict}, {client + 1, &verdict}};
   EXPECT_TRUE(absl::IsNotFound(sink->Append(entries)));
   EXPECT_TRUE(Read(*sink, "run").empty());
 }

@@ -1,0 +1,67 @@
+// Stored runs, for reading: those of a database, or those that a server shows to its client.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "proto/opjudge/v1/account.pb.h"
+#include "proto/opjudge/v1/verdict.pb.h"
+
+namespace opjudge {
+
+// Its owner and its name identify it.
+struct Run {
+  // The name in the certificate that made it. Empty if an embedded server judged it.
+  std::string owner;
+  std::string name;
+  std::string standard;
+  std::string command;
+  absl::Time started;
+};
+
+struct RunTotals {
+  Run run;
+  uint64_t passed = 0;
+  uint64_t warned = 0;
+  uint64_t failed = 0;
+  uint64_t skipped = 0;
+  // Those of the skips that leave the check incomplete.
+  uint64_t interrupted = 0;
+  // Every client has closed, and each call that it captured has its verdict.
+  bool complete = false;
+};
+
+// One process that sends calls.
+struct Client {
+  std::string id;
+  std::string host;
+};
+
+// An error's message names the cause and the cure, for the user.
+class Archive {
+ public:
+  using OnVerdict = absl::FunctionRef<absl::Status(const Client&, const v1::Verdict&)>;
+  // The account is null if the client has not closed.
+  using OnClient = absl::FunctionRef<absl::Status(const Client&, const v1::Account*)>;
+
+  virtual ~Archive() = default;
+
+  // By NAME, or by OWNER/NAME where owners share a name; the latest run if it is empty. NotFound
+  // if there is none.
+  virtual absl::StatusOr<Run> FindRun(std::string_view name) = 0;
+
+  // Oldest first.
+  virtual absl::StatusOr<std::vector<RunTotals>> ListRuns() = 0;
+
+  // Visits each client's verdicts in the order of its calls, and then the client. Of a run that is
+  // still going, that is at least what was stored at the start. A visitor's error ends it.
+  virtual absl::Status ReadRun(const Run& run, OnVerdict on_verdict, OnClient on_client) = 0;
+};
+
+}  // namespace opjudge

@@ -1,0 +1,24 @@
+#include "server/sink/retention.h"
+
+#include <vector>
+
+#include "absl/status/status_macros.h"
+
+namespace opjudge {
+
+absl::Status ApplyRetention(const Retention& retention, absl::Time now, Sink& sink,
+                            absl::FunctionRef<bool(const Run&)> spared,
+                            absl::FunctionRef<void(const Run&)> on_deleted) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Sink::Activity> runs, sink.ListActivity());
+  for (const Sink::Activity& listed : runs) {
+    const absl::Duration age = now - listed.updated;
+    ABSL_ASSIGN_OR_RETURN(const uint64_t bytes, sink.UsedBytes());
+    if (age <= retention.age && (bytes <= retention.bytes || age <= Retention::kGrace)) break;
+    if (spared(listed.run)) continue;
+    ABSL_ASSIGN_OR_RETURN(const bool deleted, sink.DeleteRun(listed));
+    if (deleted) on_deleted(listed.run);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace opjudge
