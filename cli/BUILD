@@ -11,6 +11,7 @@ cc_binary(
         ":serve_command",
         "//cli/offline:commands",
         "//common:selection",
+        "//common:version",
         "@conda//:absl",
         "@conda//:cli11",
     ],
@@ -109,6 +110,7 @@ cc_library(
     srcs = ["serve_command.cc"],
     hdrs = ["serve_command.h"],
     deps = [
+        ":configuration",
         ":flags",
         ":installation",
         ":limit_flags",
@@ -119,9 +121,11 @@ cc_library(
         "//common/tls:identity",
         "//common/wire:grpc_settings",
         "//server/service:gate",
+        "//server/service:metrics_endpoint",
         "//server/service:server",
         "//server/service:telemetry",
         "//server/service:worker_process",
+        "//server/sink:retention",
         "//server/sink:sqlite_sink",
         "@conda//:absl",
         "@conda//:cli11",
@@ -190,6 +194,16 @@ cc_library(
     deps = [
         ":flags",
         "//server/service:worker_pool",
+        "@conda//:cli11",
+    ],
+)
+
+cc_library(
+    name = "configuration",
+    srcs = ["configuration.cc"],
+    hdrs = ["configuration.h"],
+    deps = [
+        "@conda//:absl",
         "@conda//:cli11",
     ],
 )

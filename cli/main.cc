@@ -19,11 +19,10 @@
 #include "cli/run_command.h"
 #include "cli/serve_command.h"
 #include "common/selection.h"
+#include "common/version.h"
 
 namespace opjudge {
 namespace {
-
-constexpr char kVersion[] = "0.1.0";
 
 void AddJudgingFlags(CLI::App& command, JudgingOptions& options) {
   command.add_option("--server", options.server, "A remote server (default: an embedded one)")

@@ -86,3 +86,8 @@ cc_library(
     name = "standard",
     hdrs = ["standard.h"],
 )
+
+cc_library(
+    name = "version",
+    hdrs = ["version.h"],
+)

@@ -2,8 +2,11 @@
 
 import contextlib
 import json
+import os
+import signal
 import subprocess
 import sys
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,7 +63,7 @@ class Server:
     address: str
     tls: Path
     db: Path
-    # What it printed until it was ready.
+    # The lines that it has printed so far.
     log: list
 
     @property
@@ -72,16 +75,26 @@ class Server:
 def serve(tls, db, *flags, listen="localhost:0"):
     command = ["opjudge", "serve", "--listen", listen, "--tls", tls, "--db", db, *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        log = [process.stderr.readline()]
+        reader = threading.Thread(target=log.extend, args=[process.stderr])
         try:
-            log = [process.stderr.readline()]
             while log[-1] and "listening on" not in log[-1]:
                 log.append(process.stderr.readline())
             assert log[-1], log
-            yield Server(process, log[-1].split()[-1], tls, db, log)
+            address = log[-1].split()[-1]
+            reader.start()
+            yield Server(process, address, tls, db, log)
         finally:
             process.kill()
+            if reader.is_alive():
+                reader.join()
 
 
 def children(pid):
     tasks = Path(f"/proc/{pid}/task").iterdir()
     return [int(child) for task in tasks for child in (task / "children").read_text().split()]
+
+
+def kill_group(leader):
+    """Ends a process that was started with `start_new_session`, and all that it has started."""
+    os.killpg(leader.pid, signal.SIGKILL)

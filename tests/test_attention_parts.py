@@ -16,6 +16,7 @@ from test_attention import (
     attend,
     band,
     bsnd,
+    fusion,
     inputs,
     peak_bytes,
     repeated,
@@ -104,6 +105,17 @@ def test_packed_flash(found_in_last_heads):
     arguments |= {"dropout_p": 0.0, "is_causal": True, "return_debug_mask": False}
     results = (out, lay), (lse, lambda x: x.transpose(0, 1).flatten(1))
     found_in_last_heads(FLASH[0].default, arguments, *results, opaque=3)
+
+
+def test_the_gradients_of_a_single_key_head_are_judged_whole(judge):
+    (q, k, v), (_, _, grad, *grads) = large(key_heads=1)
+    arguments = fusion(q, k, v, dy=grad, scale_value=SCALE, atten_mask=CAUSAL, sparse_mode=2)
+    healthy = judge.check(FUSION + "_grad", (), arguments, tuple(grads))
+    assert (healthy.status, [len(o.metrics) for o in healthy.outputs]) == ("pass", [5] * 3)
+    for spoiled in range(3):
+        claimed = tuple(x * 1.01 if i == spoiled else x for i, x in enumerate(grads))
+        faulty = judge.check(FUSION + "_grad", (), arguments, claimed)
+        assert (faulty.status, "slice" in faulty.reason) == ("fail", spoiled == 0), faulty
 
 
 @pytest.mark.parametrize("bias_heads", [HEADS, 1])

@@ -17,6 +17,7 @@ cc_library(
     srcs = ["runs.cc"],
     hdrs = ["runs.h"],
     deps = [
+        ":source",
         "//server/report:text",
         "//server/sink:sqlite_sink",
         "@conda//:absl",
@@ -28,6 +29,7 @@ cc_library(
     srcs = ["report.cc"],
     hdrs = ["report.h"],
     deps = [
+        ":source",
         "//server/report:stored_run",
         "//server/sink:sqlite_sink",
         "@conda//:absl",
@@ -46,6 +48,7 @@ cc_library(
         ":certs",
         ":report",
         ":runs",
+        ":status",
         "//cli:flags",
         "//server/report:text",
         "@conda//:absl",
@@ -63,5 +66,31 @@ cc_test(
         "//server/sink:sqlite_sink",
         "@conda//:gtest",
         "@conda//:json",
+    ],
+)
+
+cc_library(
+    name = "source",
+    srcs = ["source.cc"],
+    hdrs = ["source.h"],
+    deps = [
+        "//client/transport:connection",
+        "//common/tls:identity",
+        "//server/sink:archive",
+        "//server/sink:run_message",
+        "//server/sink:sqlite_sink",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "status",
+    srcs = ["status.cc"],
+    hdrs = ["status.h"],
+    deps = [
+        ":source",
+        "//client/transport:connection",
+        "//server/report:text",
+        "@conda//:absl",
     ],
 )

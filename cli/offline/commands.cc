@@ -13,6 +13,7 @@
 #include "cli/offline/certs.h"
 #include "cli/offline/report.h"
 #include "cli/offline/runs.h"
+#include "cli/offline/status.h"
 #include "server/report/text.h"
 
 namespace opjudge {
@@ -33,30 +34,49 @@ bool WantsColour() {
   return isatty(STDOUT_FILENO) == 1 && (no_colour == nullptr || *no_colour == '\0');
 }
 
-std::string RejectEmpty(const std::string& path) { return path.empty() ? "the path is empty" : ""; }
+std::string RejectEmpty(const std::string& path) { return path.empty() ? "it is empty" : ""; }
 
-void AddDatabaseOption(CLI::App& command, std::string& path) {
-  path = kDefaultDatabase;
-  command.add_option("--db", path, "The database that `run` or `serve` wrote")
+void AddServerFlags(CLI::App& command, Source& source, const char* help) {
+  CLI::Option* server = command.add_option("--server", source.server, help)
+                            ->type_name("HOST:PORT")
+                            ->check(RejectEmpty);
+  CLI::Option* tls = AddTlsFlags(command, TlsRole::kClient, source.tls);
+  server->needs(tls);
+  tls->needs(server);
+}
+
+void AddSourceFlags(CLI::App& command, Source& source) {
+  source.database = kDefaultDatabase;
+  AddServerFlags(command, source, "Ask this server instead");
+  command.add_option("--db", source.database, "The database that `run` or `serve` wrote")
       ->type_name("PATH")
       ->check(RejectEmpty)
+      ->excludes("--server")
       ->capture_default_str();
+}
+
+void AddStatus(CLI::App& app, int& exit_status) {
+  CLI::App* status = app.add_subcommand("status", "Show what a server is doing");
+  const auto source = std::make_shared<Source>();
+  AddServerFlags(*status, *source, "The server");
+  status->get_option("--server")->required();
+  status->callback(
+      [source, &exit_status] { exit_status = Finish(ShowStatus(*source, std::cout)); });
 }
 
 void AddRuns(CLI::App& app, int& exit_status) {
   CLI::App* runs = app.add_subcommand("runs", "List the stored runs, oldest first");
-  const auto database = std::make_shared<std::string>();
-  AddDatabaseOption(*runs, *database);
-  runs->callback(
-      [database, &exit_status] { exit_status = Finish(ListRuns(*database, std::cout)); });
+  const auto source = std::make_shared<Source>();
+  AddSourceFlags(*runs, *source);
+  runs->callback([source, &exit_status] { exit_status = Finish(ListRuns(*source, std::cout)); });
 }
 
 void AddReport(CLI::App& app, int& exit_status) {
   CLI::App* report = app.add_subcommand("report", "Show what a stored run found");
   const auto options = std::make_shared<ReportOptions>();
-  report->add_option("RUN", options->run, "The run's name (default: the latest run)")
+  report->add_option("RUN", options->run, "The run's NAME, or OWNER/NAME (default: the latest run)")
       ->type_name("");
-  AddDatabaseOption(*report, options->database);
+  AddSourceFlags(*report, options->source);
   report->add_option("--format", options->format, "A summary as text, or every verdict as JSON")
       ->type_name("FORMAT")
       ->check(CLI::IsMember({"text", "json"}))
@@ -77,6 +97,7 @@ void AddOfflineCommands(CLI::App& app, int& exit_status) {
                   [&exit_status](const absl::Status& status) { exit_status = Finish(status); });
   AddRuns(app, exit_status);
   AddReport(app, exit_status);
+  AddStatus(app, exit_status);
 }
 
 }  // namespace opjudge

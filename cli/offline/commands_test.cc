@@ -48,13 +48,13 @@ class CommandsTest : public testing::Test {
 };
 
 TEST_F(CommandsTest, RunsShowsEachResult) {
-  ASSERT_EQ(ListRuns("db", out_), absl::OkStatus());
+  ASSERT_EQ(ListRuns({"db"}, out_), absl::OkStatus());
   EXPECT_THAT(out_.str(), ContainsRegex("RUN .*\ngood .* pass .*\ntorn .* incomplete .*\n"
                                         "bad .* fail +0 +0 +1,500 +0  python.ntrain.py\n"));
 }
 
 TEST_F(CommandsTest, JsonReportOfTheLatestRunIsOneDocument) {
-  ASSERT_EQ(Report({.database = "db", .format = "json"}, out_), absl::OkStatus());
+  ASSERT_EQ(Report({.source = {"db"}, .format = "json"}, out_), absl::OkStatus());
   rapidjson::Document report;
   ASSERT_FALSE(report.Parse(out_.str().c_str()).HasParseError());
   EXPECT_STREQ(report["run"]["name"].GetString(), "bad");
@@ -64,29 +64,29 @@ TEST_F(CommandsTest, JsonReportOfTheLatestRunIsOneDocument) {
 }
 
 TEST_F(CommandsTest, TextReportOfANamedRun) {
-  ASSERT_EQ(Report({.database = "db", .run = "torn"}, out_), absl::OkStatus());
+  ASSERT_EQ(Report({.source = {"db"}, .run = "torn"}, out_), absl::OkStatus());
   EXPECT_EQ(out_.str(),
             "Run torn: 2 passed, 0 failed, 0 skipped, 1 undelivered, of 3 calls\n"
             "Incomplete: 1 call was captured but undelivered\n");
 }
 
 TEST_F(CommandsTest, UnknownRunCreatesNoFile) {
-  EXPECT_TRUE(absl::IsNotFound(Report({.database = "db", .run = "absent", .out = "out"}, out_)));
+  EXPECT_TRUE(absl::IsNotFound(Report({.source = {"db"}, .run = "absent", .out = "out"}, out_)));
   EXPECT_FALSE(fs::exists("out"));
 }
 
 TEST_F(CommandsTest, ReportSparesTheDatabase) {
   fs::create_symlink("db", "link");
   for (const char* path : {"./db", "link", "db-wal", "db-shm"}) {
-    EXPECT_THAT(Report({.database = "db", .out = path}, out_).message(), HasSubstr("destroy"));
+    EXPECT_THAT(Report({.source = {"db"}, .out = path}, out_).message(), HasSubstr("destroy"));
   }
-  EXPECT_EQ(ListRuns("db", out_), absl::OkStatus());
+  EXPECT_EQ(ListRuns({"db"}, out_), absl::OkStatus());
 }
 
 TEST_F(CommandsTest, ReportNoticesWriteErrors) {
-  EXPECT_THAT(Report({.database = "db", .out = "absent/out"}, out_).message(),
+  EXPECT_THAT(Report({.source = {"db"}, .out = "absent/out"}, out_).message(),
               HasSubstr("No such file"));
-  EXPECT_THAT(Report({.database = "db", .format = "json", .out = "/dev/full"}, out_).message(),
+  EXPECT_THAT(Report({.source = {"db"}, .format = "json", .out = "/dev/full"}, out_).message(),
               HasSubstr("No space left"));
 }
 

@@ -21,15 +21,15 @@ absl::Status CannotWrite(const std::string& path, int error) {
 }  // namespace
 
 absl::Status Report(const ReportOptions& options, std::ostream& standard_output) {
-  ABSL_ASSIGN_OR_RETURN(const auto sink, OpenSqliteSink(options.database, SinkAccess::kRead));
-  ABSL_ASSIGN_OR_RETURN(const Run run, sink->FindRun(options.run));
+  ABSL_ASSIGN_OR_RETURN(const auto archive, OpenArchive(options.source));
+  ABSL_ASSIGN_OR_RETURN(const Run run, archive->FindRun(options.run));
   const auto write = [&](std::ostream& out, bool colour) {
-    return options.format == "json" ? WriteJsonReport(*sink, run, out)
-                                    : WriteTextReport(*sink, run, colour, out);
+    return options.format == "json" ? WriteJsonReport(*archive, run, out)
+                                    : WriteTextReport(*archive, run, colour, out);
   };
   if (options.out.empty()) return write(standard_output, options.colour);
 
-  if (IsPartOfDatabase(options.out, options.database)) {
+  if (IsPartOfDatabase(options.out, options.source.database)) {
     return absl::InvalidArgumentError(absl::StrCat(
         "writing to ", options.out, " would destroy the database; choose another --out"));
   }

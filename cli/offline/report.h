@@ -5,11 +5,12 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "cli/offline/source.h"
 
 namespace opjudge {
 
 struct ReportOptions {
-  std::string database;
+  Source source;
   std::string run;              // if empty, the latest
   std::string format = "text";  // or "json"
   std::string out;              // if empty, `standard_output`

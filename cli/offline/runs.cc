@@ -8,7 +8,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "server/report/text.h"
-#include "server/sink/sqlite_sink.h"
 
 namespace opjudge {
 namespace {
@@ -25,6 +24,7 @@ constexpr auto kColumns = std::to_array<Column>({{"RUN"},
                                                  {"WARNED", true},
                                                  {"FAILED", true},
                                                  {"SKIPPED", true},
+                                                 {"OWNER"},
                                                  {"COMMAND"}});
 constexpr size_t kMaxCommandBytes = 60;
 
@@ -46,6 +46,7 @@ Row ToRow(const RunTotals& totals) {
           FormatCount(totals.warned),
           FormatCount(totals.failed),
           FormatCount(totals.skipped),
+          Printable(totals.run.owner),
           Printable(Shorten(totals.run.command, kMaxCommandBytes))};
 }
 
@@ -57,6 +58,7 @@ void WriteTable(const std::vector<Row>& rows, std::ostream& out) {
   for (const Row& row : rows) {
     std::string line;
     for (size_t i = 0; i < row.size(); ++i) {
+      if (widths[i] == 0) continue;
       const std::string padding(widths[i] - row[i].size(), ' ');
       line += kColumns[i].numeric ? padding + row[i] : row[i] + padding;
       line += "  ";
@@ -67,12 +69,15 @@ void WriteTable(const std::vector<Row>& rows, std::ostream& out) {
 
 }  // namespace
 
-absl::Status ListRuns(const std::string& database, std::ostream& out) {
-  ABSL_ASSIGN_OR_RETURN(const auto sink, OpenSqliteSink(database, SinkAccess::kRead));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<RunTotals> runs, sink->ListRuns());
+absl::Status ListRuns(const Source& source, std::ostream& out) {
+  ABSL_ASSIGN_OR_RETURN(const auto archive, OpenArchive(source));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<RunTotals> runs, archive->ListRuns());
   std::vector<Row> rows(1);
   std::ranges::transform(kColumns, rows.front().begin(), &Column::title);
   for (const RunTotals& totals : runs) rows.push_back(ToRow(totals));
+  if (std::ranges::all_of(runs, [](const RunTotals& totals) { return totals.run.owner.empty(); })) {
+    std::ranges::find(rows.front(), "OWNER")->clear();
+  }
   WriteTable(rows, out);
   return absl::OkStatus();
 }

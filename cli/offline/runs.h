@@ -2,13 +2,13 @@
 #pragma once
 
 #include <ostream>
-#include <string>
 
 #include "absl/status/status.h"
+#include "cli/offline/source.h"
 
 namespace opjudge {
 
 // Writes a table with one run a line, oldest first.
-absl::Status ListRuns(const std::string& database, std::ostream& out);
+absl::Status ListRuns(const Source& source, std::ostream& out);
 
 }  // namespace opjudge

@@ -2,7 +2,7 @@ cc_library(
     name = "agent",
     srcs = ["agent.cc"],
     hdrs = ["agent.h"],
-    visibility = ["//cli:__pkg__"],
+    visibility = ["//cli:__subpackages__"],
     deps = [
         ":connection",
         ":observer",
@@ -37,7 +37,7 @@ cc_library(
     name = "connection",
     srcs = ["connection.cc"],
     hdrs = ["connection.h"],
-    visibility = ["//cli:__pkg__"],
+    visibility = ["//cli:__subpackages__"],
     deps = [
         "//common:file_descriptor",
         "//common:shared_memory",
@@ -67,7 +67,7 @@ cc_library(
 cc_library(
     name = "observer",
     hdrs = ["observer.h"],
-    visibility = ["//cli:__pkg__"],
+    visibility = ["//cli:__subpackages__"],
     deps = [
         "//proto:messages",
         "@conda//:absl",

@@ -185,7 +185,12 @@ bench::Outputs Compute(const bench::Function& function, const BenchCall& call) {
 void Run(const bench::Entry& entry, const Invocation& invocation,
          std::optional<c10::ScalarType> raised, Outcome& outcome) {
   const BenchCall call(invocation, raised, outcome.results);
-  const bench::Outputs outputs = Compute(entry.function, call);
+  bench::Outputs outputs = Compute(entry.function, call);
+  const std::vector<IValue>& claimed = invocation.decoded.results();
+  // What is not claimed need not be kept.
+  for (size_t result = 0; result < std::min(outputs.size(), claimed.size()); ++result) {
+    if (outputs.size() > 1 && claimed[result].isNone()) outputs[result] = {};
+  }
   call.WriteBack(outcome.results);
   outcome.results.clear();
   for (const bench::Output& output : outputs) {
@@ -193,7 +198,6 @@ void Run(const bench::Entry& entry, const Invocation& invocation,
     outcome.opaque.push_back(output.opaque_where);
   }
 
-  const std::vector<IValue>& claimed = invocation.decoded.results();
   if (outputs.size() == 1 && outcome.results[0].isList() && !claimed.empty() &&
       !claimed[0].isList()) {
     // A client without the schema cannot tell one list from several results.

@@ -92,8 +92,7 @@ std::optional<Heads> Heads::Of(const Invocation& call) {
   const int64_t head_size =
       heads.layout_.ends_with('H') ? query_extent / heads.query_heads_ : query.size(-1);
   heads.key_heads_ = key.size(key_axis) / (key_axis == key.dim() - 1 ? head_size : 1);
-  // All parts may read a single key head, but its gradient needs them together.
-  heads.groups_ = heads.key_heads_ == 1 && !heads.backward_ ? heads.query_heads_ : heads.key_heads_;
+  heads.groups_ = heads.key_heads_ == 1 ? heads.query_heads_ : heads.key_heads_;
   if (heads.groups_ < 2) return std::nullopt;
 
   for (size_t index = 0; index < call.arguments().size(); ++index) {
@@ -210,9 +209,20 @@ DecodedCall Heads::Cut(int64_t part, int64_t parts) const {
   }
   std::vector<IValue> results;
   for (const IValue& result : call_.decoded.results()) {
-    results.push_back(Cut(RoleOfResult(results.size()), result, part, parts));
+    const Role role = RoleOfResult(results.size());
+    results.push_back(role == Role::kKey && key_heads_ == 1 ? IValue()
+                                                            : Cut(role, result, part, parts));
   }
   return {call_.decoded, std::move(arguments), std::move(results)};
+}
+
+std::optional<DecodedCall> Heads::Rest() const {
+  if (!backward_ || key_heads_ > 1) return std::nullopt;
+  std::vector<IValue> results;
+  for (const IValue& result : call_.decoded.results()) {
+    results.push_back(RoleOfResult(results.size()) == Role::kKey ? result : IValue());
+  }
+  return DecodedCall(call_.decoded, call_.arguments(), std::move(results));
 }
 
 std::string Heads::Describe(int64_t part, int64_t parts) const {

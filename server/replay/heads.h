@@ -11,7 +11,7 @@ namespace opjudge {
 
 class Heads {
  public:
-  // Empty unless the call is attention, and each of its outputs falls apart by heads.
+  // Empty unless the call is attention that can be cut.
   static std::optional<Heads> Of(const Invocation& call);
 
   // The call can be cut into any number of parts that divides this.
@@ -21,6 +21,8 @@ class Heads {
   int64_t CountElements() const;
 
   DecodedCall Cut(int64_t part, int64_t parts) const;
+  // The whole call, claiming only what no part can: the gradients of a key head that all share.
+  std::optional<DecodedCall> Rest() const;
   // Such as "query heads 4 to 7".
   std::string Describe(int64_t part, int64_t parts) const;
 

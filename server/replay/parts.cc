@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -23,22 +24,58 @@ int64_t CountParts(const Heads& heads) {
   return parts;
 }
 
-// Folds the metrics of `earlier` parts of equal size into those of one more.
-void MergeMetrics(const std::vector<OutputReport>& before, int64_t earlier,
-                  std::vector<OutputReport>& outputs) {
-  for (size_t i = 0; i < std::min(before.size(), outputs.size()); ++i) {
-    for (Measurement& now : outputs[i].measurements) {
-      const auto then = std::ranges::find(before[i].measurements, now.metric, &Measurement::metric);
-      if (then == before[i].measurements.end()) continue;
-      if (now.metric == opjudge_v1_METRIC_RMSE) {
-        const auto weight = static_cast<double>(earlier);
-        now.value = std::hypot(std::sqrt(weight) * then->value, now.value) / std::sqrt(weight + 1);
-      } else if (std::isnan(then->value) || then->value > now.value) {
-        now.value = then->value;
-      }
+// Folds the metrics of one more part of an output into those of `earlier` parts of its size.
+void Merge(const std::vector<Measurement>& part, int64_t earlier, std::vector<Measurement>& all) {
+  for (const Measurement& now : part) {
+    const auto then = std::ranges::find(all, now.metric, &Measurement::metric);
+    if (then == all.end()) {
+      all.push_back(now);
+    } else if (now.metric == opjudge_v1_METRIC_RMSE) {
+      const auto weight = static_cast<double>(earlier);
+      then->value = std::hypot(std::sqrt(weight) * then->value, now.value) / std::sqrt(weight + 1);
+    } else if (std::isnan(now.value) || now.value > then->value) {
+      then->value = now.value;
     }
   }
 }
+
+// Gathers the verdicts on the pieces of a call into one.
+class Pieces {
+ public:
+  Pieces(const Invocation& call, c10::function_ref<Verdict(const Invocation&)> attempt)
+      : call_(call), attempt_(attempt), claims_(CollectClaims(call)) {
+    for (const Claim& claim : claims_) {
+      verdict_.outputs.push_back(
+          {InfoOf(claim.tensor.scalar_type()).dtype, claim.tensor.sizes().vec()});
+    }
+  }
+
+  // Does nothing once the verdict is certain. A failure's reason begins with `where`.
+  void Try(DecodedCall values, int64_t earlier, const std::string& where) {
+    const bool idle = verdict_.cause == opjudge_v1_CAUSE_NOTHING_TO_COMPARE;
+    if (verdict_.status != opjudge_v1_STATUS_PASS && !idle) return;
+    const Invocation piece(call_.op, call_.wire, std::move(values));
+    const Verdict found = attempt_(piece);
+    const std::vector<Claim> claims = CollectClaims(piece);
+    for (size_t i = 0; i < claims.size(); ++i) {
+      const auto whole = std::ranges::find(claims_, claims[i].index, &Claim::index);
+      Merge(found.outputs[i].measurements, earlier,
+            verdict_.outputs[whole - claims_.begin()].measurements);
+    }
+    if (found.cause == opjudge_v1_CAUSE_NOTHING_TO_COMPARE && !idle) return;
+    verdict_.status = found.status;
+    verdict_.cause = found.cause;
+    verdict_.reason = (found.status == opjudge_v1_STATUS_FAIL ? where : "") + found.reason;
+  }
+
+  const Verdict& verdict() const { return verdict_; }
+
+ private:
+  const Invocation& call_;
+  const c10::function_ref<Verdict(const Invocation&)> attempt_;
+  const std::vector<Claim> claims_;
+  Verdict verdict_{opjudge_v1_STATUS_SKIP, opjudge_v1_CAUSE_NOTHING_TO_COMPARE};
+};
 
 }  // namespace
 
@@ -47,20 +84,13 @@ Verdict TryInParts(const Invocation& call, c10::function_ref<Verdict(const Invoc
   const int64_t parts = heads ? CountParts(*heads) : 1;
   if (parts == 1) return attempt(call);
 
-  Verdict verdict{opjudge_v1_STATUS_PASS};
-  for (int64_t part = 0; part < parts && verdict.status == opjudge_v1_STATUS_PASS; ++part) {
-    Verdict next = attempt(Invocation(call.op, call.wire, heads->Cut(part, parts)));
-    MergeMetrics(verdict.outputs, part, next.outputs);
-    if (next.status == opjudge_v1_STATUS_FAIL) {
-      next.reason = "in the slice of " + heads->Describe(part, parts) + ": " + next.reason;
-    }
-    verdict = std::move(next);
+  Pieces pieces(call, attempt);
+  for (int64_t part = 0; part < parts; ++part) {
+    pieces.Try(heads->Cut(part, parts), part,
+               "in the slice of " + heads->Describe(part, parts) + ": ");
   }
-  const std::vector<Claim> claims = CollectClaims(call);
-  for (size_t i = 0; i < std::min(claims.size(), verdict.outputs.size()); ++i) {
-    verdict.outputs[i].shape = claims[i].tensor.sizes().vec();
-  }
-  return verdict;
+  if (std::optional<DecodedCall> rest = heads->Rest()) pieces.Try(*std::move(rest), 0, "");
+  return pieces.verdict();
 }
 
 }  // namespace opjudge

@@ -36,6 +36,7 @@ cc_library(
     deps = [
         ":batch",
         ":mailbox",
+        ":telemetry",
         "//server/sink",
         "@conda//:absl",
     ],
@@ -47,11 +48,18 @@ cc_library(
     hdrs = ["judge_service.h"],
     deps = [
         ":blob_store",
+        ":gate",
         ":judge_stream",
+        ":open_runs",
+        ":readings",
+        ":run_sender",
+        ":telemetry",
         "//common:random_id",
         "//common:shared_memory",
         "//common:standard",
+        "//common:version",
         "//proto:service",
+        "//server/sink:run_message",
         "@conda//:absl",
     ],
 )
@@ -108,6 +116,7 @@ cc_library(
         "//server/sink",
         "@conda//:absl",
         "@conda//:grpc",
+        "@conda//:grpc_reflection",
     ],
 )
 
@@ -242,5 +251,69 @@ cc_library(
     deps = [
         "//proto:messages",
         "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "open_runs",
+    srcs = ["open_runs.cc"],
+    hdrs = ["open_runs.h"],
+    deps = [
+        ":telemetry",
+        "//proto:service",
+        "//server/sink",
+    ],
+)
+
+cc_library(
+    name = "readings",
+    srcs = ["readings.cc"],
+    hdrs = ["readings.h"],
+    deps = [
+        ":gate",
+        ":telemetry",
+        "//server/sink",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "run_sender",
+    srcs = ["run_sender.cc"],
+    hdrs = ["run_sender.h"],
+    deps = [
+        "//proto:service",
+        "//server/sink",
+        "//server/sink:run_message",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "metrics_endpoint",
+    srcs = ["metrics_endpoint.cc"],
+    hdrs = ["metrics_endpoint.h"],
+    deps = [
+        ":readings",
+        "//common/wire:grpc_settings",
+        "@conda//:absl",
+        "@conda//:prometheus",
+    ],
+)
+
+cc_test(
+    name = "server_test",
+    size = "small",
+    srcs = ["server_test.cc"],
+    data = ["//server/service/test_util:fake_worker"],
+    deps = [
+        ":server",
+        "//common:random_id",
+        "//common/tls:authority",
+        "//proto:service",
+        "//server/sink:sqlite_sink",
+        "@conda//:absl",
+        "@conda//:grpc",
+        "@conda//:gtest",
     ],
 )

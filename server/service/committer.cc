@@ -3,6 +3,8 @@
 #include <utility>
 #include <vector>
 
+#include "server/service/telemetry.h"
+
 namespace opjudge {
 
 Committer::Committer(Sink& sink) : sink_(sink), thread_([this] { CommitGroups(); }) {}
@@ -13,26 +15,51 @@ void Committer::Commit(Sink::ClientKey client, Batch batch, std::shared_ptr<Outb
   waiting_.Put({client, std::move(batch), std::move(outbox)});
 }
 
+std::string Committer::failure() const {
+  std::lock_guard lock(mutex_);
+  return failure_;
+}
+
 void Committer::CommitGroups() {
-  std::vector<Sink::Entry> entries;
-  while (true) {
-    std::vector<Item> group = waiting_.TakeAll();
-    if (group.empty()) return;
-    entries.clear();
-    for (const Item& item : group) {
-      for (const v1::Verdict* verdict : item.batch.verdicts) {
-        entries.push_back({item.client, verdict});
-      }
-    }
-    const absl::Status stored = sink_.Append(entries);
-    for (Item& item : group) {
-      if (stored.ok()) {
-        item.outbox->Put(std::move(item.batch));
-      } else {
-        item.outbox->Put(stored);
-      }
+  for (std::vector<Item> group; !(group = waiting_.TakeAll()).empty(); group.clear())
+    CommitGroup(group);
+}
+
+void Committer::CommitGroup(std::span<Item> group) {
+  entries_.clear();
+  for (const Item& item : group) {
+    for (v1::Verdict* verdict : item.batch.verdicts) entries_.push_back({item.client, verdict});
+  }
+  const absl::Status stored = sink_.Append(entries_);
+  if (!absl::IsNotFound(stored)) {
+    NoteOutcome(stored);
+  } else if (group.size() > 1) {
+    // One client's run has been deleted, which must not cost the others their verdicts.
+    for (Item& item : group) CommitGroup({&item, 1});
+    return;
+  }
+  for (Item& item : group) {
+    if (stored.ok()) {
+      item.outbox->Put(std::move(item.batch));
+    } else {
+      item.outbox->Put(stored);
     }
   }
+}
+
+void Committer::NoteOutcome(const absl::Status& stored) {
+  if (stored.ok()) {
+    for (const Sink::Entry& entry : entries_) {
+      if (entry.is_new) ++Counted().verdicts.at(entry.verdict->status());
+    }
+  } else {
+    ++Counted().store_failures;
+  }
+  std::lock_guard lock(mutex_);
+  if (failure_ == stored.message()) return;
+  failure_ = stored.message();
+  if (stored.ok()) return Log("store-recovered");
+  Log("store-failed", {{"error", failure_}});
 }
 
 }  // namespace opjudge

@@ -1,7 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <span>
+#include <string>
 #include <thread>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "server/service/batch.h"
@@ -23,6 +27,9 @@ class Committer {
   // Returns at once. Safe from any thread.
   void Commit(Sink::ClientKey client, Batch batch, std::shared_ptr<Outbox> outbox);
 
+  // Why the latest transaction failed. Empty if it did not.
+  std::string failure() const;
+
  private:
   struct Item {
     Sink::ClientKey client;
@@ -31,9 +38,14 @@ class Committer {
   };
 
   void CommitGroups();
+  void CommitGroup(std::span<Item> group);
+  void NoteOutcome(const absl::Status& stored);
 
   Sink& sink_;
   Mailbox<Item> waiting_;
+  std::vector<Sink::Entry> entries_;
+  mutable std::mutex mutex_;  // guards `failure_`
+  std::string failure_;
   std::jthread thread_;
 };
 

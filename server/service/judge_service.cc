@@ -5,28 +5,44 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/random_id.h"
 #include "common/standard.h"
+#include "common/version.h"
+#include "server/service/readings.h"
+#include "server/service/run_sender.h"
+#include "server/service/telemetry.h"
+#include "server/sink/run_message.h"
 
 namespace opjudge {
 namespace {
 
 constexpr size_t kMaxRunNameBytes = 200;
 constexpr size_t kMaxClientIdBytes = 64;
+// These two only describe, so what is longer is cut.
+constexpr size_t kMaxCommandBytes = 64 << 10;
+constexpr size_t kMaxHostBytes = 255;
 
-// Whatever the sink's own code, a client must not mistake the error for a broken connection and
-// try again.
+// A client must not mistake any other error for a broken connection, and try again.
 grpc::Status ToGrpc(const absl::Status& status) {
-  if (status.ok()) return grpc::Status::OK;
-  return {absl::IsCancelled(status) ? grpc::CANCELLED : grpc::FAILED_PRECONDITION,
+  const bool keeps_code = status.ok() || absl::IsCancelled(status) || absl::IsUnavailable(status) ||
+                          absl::IsUnauthenticated(status);
+  return {keeps_code ? static_cast<grpc::StatusCode>(status.code()) : grpc::FAILED_PRECONDITION,
           std::string(status.message())};
 }
 
 std::string MakeUpRunName(absl::Time now) {
   return absl::FormatTime("%Y%m%d-%H%M%S-", now, absl::UTCTimeZone()) + RandomId().substr(0, 6);
+}
+
+absl::Status CheckRunName(std::string_view name, size_t max_bytes = kMaxRunNameBytes) {
+  if (name.size() <= max_bytes && std::ranges::none_of(name, absl::ascii_iscntrl))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("the run's name is not valid; use at most ",
+                                                 kMaxRunNameBytes, " printable characters"));
 }
 
 bool IsClientId(std::string_view id) {
@@ -36,7 +52,9 @@ bool IsClientId(std::string_view id) {
 
 }  // namespace
 
-JudgeService::JudgeService(JudgeStream::Backend backend) : backend_(std::move(backend)) {
+JudgeService::JudgeService(JudgeStream::Backend backend, Gate* gate,
+                           std::vector<std::string> readers)
+    : backend_(std::move(backend)), gate_(gate), readers_(std::move(readers)) {
   // The generated handler would parse a request whatever that costs.
   const auto* service = google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(
       v1::JudgeService::service_full_name());
@@ -44,7 +62,9 @@ JudgeService::JudgeService(JudgeStream::Backend backend) : backend_(std::move(ba
       service->FindMethodByName("Judge")->index(),
       new grpc::internal::BidiStreamingHandler<JudgeService, grpc::ByteBuffer, v1::JudgeResponse>(
           [](JudgeService* self, grpc::ServerContext* context, JudgeStream::Rpc* rpc) {
-            return ToGrpc(self->ServeStream(*context, *rpc));
+            return self->ServeAdmitted(*context, [&](const Viewer& viewer) {
+              return self->ServeStream(viewer.name, *context, *rpc);
+            });
           },
           this));
 }
@@ -55,29 +75,82 @@ uint64_t JudgeService::Share(std::shared_ptr<SharedMemory> memory) {
   return memories_shared_;
 }
 
-grpc::Status JudgeService::OpenRun(grpc::ServerContext*, const v1::OpenRunRequest* request,
-                                   v1::OpenRunResponse* response) {
-  const absl::StatusOr<Run> run = CreateOrJoinRun(*request);
-  if (run.ok()) response->set_name(run->name);
-  return ToGrpc(run.status());
+grpc::Status JudgeService::ServeAdmitted(grpc::ServerContext& context,
+                                         absl::FunctionRef<absl::Status(const Viewer&)> serve) {
+  if (gate_ == nullptr) return ToGrpc(serve({}));
+  const auto pass = gate_->Admit(context);
+  if (!pass.ok()) return ToGrpc(pass.status());
+  const std::string& name = (*pass)->name();
+  return ToGrpc(serve({name, std::ranges::count(readers_, name) > 0}));
 }
 
-absl::StatusOr<Run> JudgeService::CreateOrJoinRun(const v1::OpenRunRequest& request) {
+grpc::Status JudgeService::OpenRun(grpc::ServerContext* context, const v1::OpenRunRequest* request,
+                                   v1::OpenRunResponse* response) {
+  return ServeAdmitted(*context, [&](const Viewer& viewer) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const Run run, CreateOrJoinRun(viewer.name, *request));
+    response->set_name(run.name);
+    return absl::OkStatus();
+  });
+}
+
+grpc::Status JudgeService::FindRun(grpc::ServerContext* context, const v1::FindRunRequest* request,
+                                   v1::FindRunResponse* response) {
+  return ServeAdmitted(*context, [&](const Viewer& viewer) -> absl::Status {
+    ABSL_RETURN_IF_ERROR(CheckRunName(request->name(), 2 * kMaxRunNameBytes));
+    ABSL_ASSIGN_OR_RETURN(const Run run, backend_.sink.FindRunFor(viewer, request->name()));
+    *response->mutable_run() = ToMessage(run);
+    return absl::OkStatus();
+  });
+}
+
+grpc::Status JudgeService::ListRuns(grpc::ServerContext* context, const v1::ListRunsRequest*,
+                                    grpc::ServerWriter<v1::ListRunsResponse>* writer) {
+  return ServeAdmitted(
+      *context, [&](const Viewer& viewer) { return SendRunList(backend_.sink, viewer, *writer); });
+}
+
+grpc::Status JudgeService::ReadRun(grpc::ServerContext* context, const v1::ReadRunRequest* request,
+                                   grpc::ServerWriter<v1::ReadRunResponse>* writer) {
+  return ServeAdmitted(*context, [&](const Viewer& viewer) -> absl::Status {
+    ABSL_RETURN_IF_ERROR(CheckRunName(request->name()));
+    return SendRun(backend_.sink, viewer, {request->owner(), request->name()}, *writer);
+  });
+}
+
+grpc::Status JudgeService::GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest*,
+                                     v1::GetStatusResponse* response) {
+  return ServeAdmitted(*context, [&](const Viewer& viewer) {
+    response->set_version(kVersion);
+    response->set_client_name(viewer.name);
+    response->set_reader(viewer.sees_all);
+    response->set_store_failure(backend_.committer.failure());
+    for (const Reading& reading : TakeReadings(backend_.sink, gate_)) {
+      v1::Reading& message = *response->add_readings();
+      message.set_name(reading.name);
+      message.set_status(reading.status);
+      message.set_value(reading.value);
+    }
+    open_runs_.List(viewer, *response);
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<Run> JudgeService::CreateOrJoinRun(const std::string& owner,
+                                                  const v1::OpenRunRequest& request) {
   if (!FindStandard(request.standard())) {
-    return absl::InvalidArgumentError(NoSuchStandard(request.standard()));
+    return absl::InvalidArgumentError(
+        NoSuchStandard(request.standard().substr(0, kMaxRunNameBytes)));
   }
-  if (request.name().size() > kMaxRunNameBytes ||
-      std::ranges::any_of(request.name(), absl::ascii_iscntrl)) {
-    return absl::InvalidArgumentError(absl::StrCat("the run's name is not valid; use at most ",
-                                                   kMaxRunNameBytes, " printable characters"));
-  }
+  ABSL_RETURN_IF_ERROR(CheckRunName(request.name()));
   const absl::Time now = absl::Now();
   absl::StatusOr<Run> run = backend_.sink.OpenRun({
+      .owner = owner,
       .name = request.name().empty() ? MakeUpRunName(now) : request.name(),
       .standard = request.standard(),
-      .command = request.command(),
+      .command = request.command().substr(0, kMaxCommandBytes),
       .started = now,
   });
+  if (run.ok() && run->started == now) Log("run-created", {{"owner", owner}, {"run", run->name}});
   if (run.ok() && run->standard != request.standard()) {
     return absl::FailedPreconditionError(
         absl::StrCat("run '", run->name, "' is judged by the standard '", run->standard,
@@ -86,8 +159,8 @@ absl::StatusOr<Run> JudgeService::CreateOrJoinRun(const v1::OpenRunRequest& requ
   return run;
 }
 
-absl::Status JudgeService::ServeStream(grpc::ServerContext& context, JudgeStream::Rpc& rpc) {
-  const std::string owner;
+absl::Status JudgeService::ServeStream(const std::string& owner, grpc::ServerContext& context,
+                                       JudgeStream::Rpc& rpc) {
   grpc::ByteBuffer bytes;
   if (!rpc.Read(&bytes)) return absl::CancelledError("the stream ended before its hello");
   absl::StatusOr<Request> first = ParseRequest(bytes);
@@ -97,15 +170,27 @@ absl::Status JudgeService::ServeStream(grpc::ServerContext& context, JudgeStream
     return absl::InvalidArgumentError("a stream must begin with a hello naming its run and client");
   }
 
-  auto blobs = OpenBlobStore(hello, owner);
-  if (!blobs.ok()) return blobs.status();
-  const absl::StatusOr<Run> run = backend_.sink.FindRun(hello.run());
-  if (!run.ok()) return run.status();
-  const auto client = backend_.sink.OpenClient(run->name, {hello.client(), hello.host()});
-  if (!client.ok()) return client.status();
+  ABSL_RETURN_IF_ERROR(CheckRunName(hello.run()));
 
-  return JudgeStream(context, rpc, backend_, owner, *client, run->standard, *std::move(blobs))
-      .Serve(*std::move(first));
+  const OpenRuns::Stream open(open_runs_, owner, hello.run());
+  ABSL_ASSIGN_OR_RETURN(auto blobs, OpenBlobStore(hello, owner));
+  ABSL_ASSIGN_OR_RETURN(const Run run, backend_.sink.FindRunFor({.name = owner}, hello.run()));
+  const Client client{hello.client(), hello.host().substr(0, kMaxHostBytes)};
+  ABSL_ASSIGN_OR_RETURN(const Sink::ClientKey key, backend_.sink.OpenClient(run, client));
+
+  Log("stream-opened", {{"owner", owner},
+                        {"run", run.name},
+                        {"client", client.id},
+                        {"host", client.host},
+                        {"peer", context.peer()}});
+  const absl::Status status =
+      JudgeStream(context, rpc, backend_, owner, key, run.standard, std::move(blobs))
+          .Serve(*std::move(first));
+  const std::string_view end = !status.ok()            ? status.message()
+                               : context.IsCancelled() ? "the client has gone"
+                                                       : "ok";
+  Log("stream-closed", {{"owner", owner}, {"run", run.name}, {"client", client.id}, {"end", end}});
+  return status;
 }
 
 absl::StatusOr<std::unique_ptr<BlobStore>> JudgeService::OpenBlobStore(const v1::Hello& hello,

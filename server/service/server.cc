@@ -9,8 +9,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "common/channel.h"
 #include "common/wire/grpc_settings.h"
+#include "grpcpp/ext/proto_server_reflection_plugin.h"
+#include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
@@ -33,7 +36,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Listen(const Options& options, S
   if (absl::Status status = CheckAddress(address); !status.ok()) return status;
   if (absl::Status status = CheckWorkerProgram(options.pool.program); !status.ok()) return status;
   InitializeGrpc();
-  std::unique_ptr<Server> server(new Server(options, sink));
+  std::unique_ptr<Server> server(new Server(options, sink, &gate));
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   ConfigureServer(Peer::kRemote, builder);
   builder.AddListeningPort(address, gate.credentials(), &server->port_);
@@ -42,29 +47,40 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Listen(const Options& options, S
         "cannot listen on ", address,
         ": the port is in use or privileged, or the host is not this machine; choose another"));
   }
+  server->grpc_->GetHealthCheckService()->SetServingStatus(v1::JudgeService::service_full_name(),
+                                                           true);
   return server;
 }
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Embed(const Options& options, Sink& sink) {
   if (absl::Status status = CheckWorkerProgram(options.pool.program); !status.ok()) return status;
   InitializeGrpc();
-  std::unique_ptr<Server> server(new Server(options, sink));
+  std::unique_ptr<Server> server(new Server(options, sink, nullptr));
   grpc::ServerBuilder builder;
   ConfigureServer(Peer::kEmbedded, builder);
   if (!server->Start(builder)) return absl::InternalError("gRPC could not start a server");
   return server;
 }
 
-Server::Server(const Options& options, Sink& sink)
+Server::Server(const Options& options, Sink& sink, Gate* gate)
     : committer_(sink),
       pool_(options.pool),
       budget_(options.limits),
       service_(std::make_unique<JudgeService>(
-          JudgeStream::Backend{sink, committer_, pool_, budget_, draining_.get_token()})) {}
+          JudgeStream::Backend{sink, committer_, pool_, budget_, draining_.get_token()}, gate,
+          options.readers)) {}
 
 Server::~Server() {
   if (grpc_) grpc_->Shutdown(std::chrono::system_clock::now());
 }
+
+void Server::Drain(absl::Duration timeout) {
+  grpc_->GetHealthCheckService()->Shutdown();
+  draining_.request_stop();
+  grpc_->Shutdown(absl::ToChronoTime(absl::Now() + timeout));
+}
+
+bool Server::IsOpen(const Run& run) const { return service_->open_runs().Contains(run); }
 
 bool Server::Start(grpc::ServerBuilder& builder) {
   grpc_ = builder.RegisterService(service_.get()).BuildAndStart();

@@ -6,6 +6,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -32,6 +33,8 @@ class Server {
   struct Options {
     WorkerPool::Options pool;
     BlobLimits limits;
+    // The names that may read every owner's runs.
+    std::vector<std::string> readers;
   };
 
   // Serves on HOST:PORT those clients that the gate admits. It must outlive the server.
@@ -42,6 +45,12 @@ class Server {
 
   // Breaks the open streams, stores the verdicts that have been reached, and ends the workers.
   ~Server();
+
+  // Takes no more calls, and waits up to `timeout` for those in hand to be answered.
+  void Drain(absl::Duration timeout);
+
+  // Whether a stream of this run is open.
+  bool IsOpen(const Run& run) const;
 
   int port() const { return port_; }
 
@@ -56,7 +65,7 @@ class Server {
   uint64_t Share(std::shared_ptr<SharedMemory> memory);
 
  private:
-  Server(const Options& options, Sink& sink);
+  Server(const Options& options, Sink& sink, Gate* gate);
 
   bool Start(grpc::ServerBuilder& builder);
 

@@ -27,6 +27,8 @@ struct Counters {
   Count received_bytes;
   Count worker_restarts;
   Count refusals;
+  Count store_failures;
+  Count deleted_runs;
 
   // At present.
   Count streams;

@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "server/sink/archive.h"
 
@@ -21,6 +22,13 @@ struct Viewer {
   std::string name;
   bool sees_all = false;
 };
+
+// The one answer for a run that does not exist and for one that may not be seen.
+inline absl::Status NoSuchRun(std::string_view name) {
+  return absl::NotFoundError(name.empty() ? "the database has no runs; make one with `opjudge run`"
+                                          : absl::StrCat("the database has no run '", name,
+                                                         "'; `opjudge runs` lists its runs"));
+}
 
 // Safe to call from many threads. A slow reader holds no writer up.
 class Sink : public Archive {

@@ -18,12 +18,6 @@ Run ToRun(const Row& row) {
 
 }  // namespace
 
-absl::Status NoSuchRun(std::string_view name) {
-  return absl::NotFoundError(name.empty() ? "the database has no runs; make one with `opjudge run`"
-                                          : absl::StrCat("the database has no run '", name,
-                                                         "'; `opjudge runs` lists its runs"));
-}
-
 absl::StatusOr<int64_t> SelectRunKey(Connection& database, const Run& run) {
   ABSL_ASSIGN_OR_RETURN(
       const std::optional<int64_t> key,

@@ -11,7 +11,6 @@
 
 namespace opjudge::sqlite {
 
-absl::Status NoSuchRun(std::string_view name);
 absl::StatusOr<int64_t> SelectRunKey(Connection& database, const Run& run);
 
 absl::StatusOr<Run> FindRun(Connection& database, const Viewer& viewer, std::string_view name);

@@ -1,0 +1,54 @@
+#include "server/service/run_sender.h"
+
+#include <cstddef>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "server/sink/run_message.h"
+
+namespace opjudge {
+namespace {
+
+constexpr size_t kFullResponseBytes = 256 << 10;
+
+absl::Status Send(auto& writer, const auto& message) {
+  return writer.Write(message) ? absl::OkStatus() : absl::CancelledError("the client has gone");
+}
+
+}  // namespace
+
+absl::Status SendRunList(Sink& sink, const Viewer& viewer,
+                         grpc::ServerWriterInterface<v1::ListRunsResponse>& writer) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<RunTotals> runs, sink.ListRunsFor(viewer));
+  for (const RunTotals& totals : runs) ABSL_RETURN_IF_ERROR(Send(writer, ToMessage(totals)));
+  return absl::OkStatus();
+}
+
+absl::Status SendRun(Sink& sink, const Viewer& viewer, const Run& run,
+                     grpc::ServerWriterInterface<v1::ReadRunResponse>& writer) {
+  if (!viewer.Sees(run.owner)) return NoSuchRun(run.name);
+  v1::ReadRunResponse response;
+  size_t bytes = 0;
+  const auto flush = [&](const Client& client) {
+    response.set_client(client.id);
+    response.set_host(client.host);
+    absl::Status sent = Send(writer, response);
+    response.Clear();
+    bytes = 0;
+    return sent;
+  };
+  return sink.ReadRun(
+      run,
+      [&](const Client& client, const v1::Verdict& verdict) {
+        *response.add_verdicts() = verdict;
+        bytes += verdict.ByteSizeLong();
+        return bytes < kFullResponseBytes ? absl::OkStatus() : flush(client);
+      },
+      [&](const Client& client, const v1::Account* account) {
+        response.set_last_of_client(true);
+        if (account != nullptr) *response.mutable_account() = *account;
+        return flush(client);
+      });
+}
+
+}  // namespace opjudge
