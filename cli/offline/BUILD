@@ -5,7 +5,13 @@ cc_library(
     srcs = ["certs.cc"],
     hdrs = ["certs.h"],
     deps = [
+        "//cli:flags",
         "//common/tls:authority",
+        "//common/tls:files",
+        "//common/tls:identity",
+        "//common/tls:pem",
+        "//common/tls:revocations",
+        "//common/tls:tls_folder",
         "//server/report:text",
         "@conda//:absl",
         "@conda//:cli11",

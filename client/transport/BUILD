@@ -43,6 +43,7 @@ cc_library(
         "//common:shared_memory",
         "//common/tls:diagnose",
         "//common/tls:identity",
+        "//common/tls:tls_folder",
         "//common/wire:grpc_settings",
         "//proto:service",
         "@conda//:absl",

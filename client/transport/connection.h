@@ -19,7 +19,8 @@ class Connection {
   // Offers a memory to the server, and returns its name there.
   using ShareFunction = std::function<uint64_t(std::shared_ptr<SharedMemory>)>;
 
-  // Connects on first use, and again whenever it must.
+  // Connects on first use, and again whenever it must. May ask for a passphrase on the terminal,
+  // and warns on standard error of a certificate that expires soon or a key that others can read.
   static absl::StatusOr<Connection> Remote(std::string address, const TlsOptions& tls);
   // To a server in this process, at the other end of `socket`, which must not block.
   static Connection Embedded(FileDescriptor socket, ShareFunction share);
@@ -34,15 +35,18 @@ class Connection {
 
   bool embedded() const { return share_ != nullptr; }
   uint64_t Share(std::shared_ptr<SharedMemory> memory) const { return share_(std::move(memory)); }
-  v1::JudgeService::Stub& stub() const { return *stub_; }
+  // Call it for each RPC: once the certificates have been renewed, it leads to a new connection.
+  v1::JudgeService::Stub& stub() const;
 
  private:
+  class Line;
+
   Connection() = default;
 
-  std::unique_ptr<v1::JudgeService::Stub> stub_;
+  std::unique_ptr<v1::JudgeService::Stub> embedded_stub_;
   ShareFunction share_;
   std::string address_;
-  TlsIdentity identity_;
+  std::shared_ptr<Line> line_;
 };
 
 absl::Status FromGrpc(const grpc::Status& status);

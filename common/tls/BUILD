@@ -11,6 +11,7 @@ cc_library(
     name = "pem",
     srcs = ["pem.cc"],
     hdrs = ["pem.h"],
+    visibility = USERS,
     deps = [
         "@conda//:absl",
         "@conda//:openssl",
@@ -28,13 +29,70 @@ cc_library(
 )
 
 cc_library(
+    name = "files",
+    srcs = ["files.cc"],
+    hdrs = ["files.h"],
+    visibility = USERS,
+    deps = [
+        "//common:file_descriptor",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "passphrase",
+    srcs = ["passphrase.cc"],
+    hdrs = ["passphrase.h"],
+    deps = [
+        ":files",
+        ":pem",
+        "//common:file_descriptor",
+        "@conda//:absl",
+        "@conda//:openssl",
+    ],
+)
+
+cc_library(
     name = "identity",
-    srcs = ["identity.cc"],
-    hdrs = ["identity.h"],
+    srcs = [
+        "chain.cc",
+        "identity.cc",
+    ],
+    hdrs = [
+        "chain.h",
+        "identity.h",
+    ],
+    visibility = USERS,
+    deps = [
+        ":files",
+        ":passphrase",
+        ":pem",
+        "@conda//:absl",
+        "@conda//:openssl",
+    ],
+)
+
+cc_library(
+    name = "tls_folder",
+    srcs = ["tls_folder.cc"],
+    hdrs = ["tls_folder.h"],
+    visibility = USERS,
+    deps = [
+        ":files",
+        ":identity",
+        ":passphrase",
+        ":pem",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "revocations",
+    srcs = ["revocations.cc"],
+    hdrs = ["revocations.h"],
     visibility = USERS,
     deps = [
         ":pem",
-        "//common:file_descriptor",
         "@conda//:absl",
         "@conda//:openssl",
     ],
@@ -44,13 +102,20 @@ cc_library(
     name = "authority",
     srcs = [
         "authority.cc",
-        "authority_files.cc",
+        "authority_crl.cc",
+        "authority_folder.cc",
     ],
-    hdrs = ["authority.h"],
+    hdrs = [
+        "authority.h",
+        "authority_folder.h",
+    ],
     visibility = USERS,
     deps = [
+        ":files",
         ":identity",
+        ":passphrase",
         ":pem",
+        ":revocations",
         "//common:file_descriptor",
         "@conda//:absl",
         "@conda//:openssl",
@@ -77,12 +142,16 @@ cc_test(
     srcs = [
         "diagnose_test.cc",
         "identity_test.cc",
+        "revocation_test.cc",
     ],
     deps = [
         ":authority",
         ":diagnose",
+        ":files",
         ":identity",
         ":pem",
+        ":revocations",
+        ":tls_folder",
         "//common:file_descriptor",
         "@conda//:absl",
         "@conda//:grpc",

@@ -1,8 +1,9 @@
-// A private certificate authority, with P-256 keys.
+// A certificate authority. The keys that it makes are P-256.
 #pragma once
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "common/tls/identity.h"
+#include "common/tls/pem.h"
 
 namespace opjudge {
 
@@ -25,16 +27,29 @@ struct CertificateRequest {
   std::vector<std::string> hosts;
   absl::Time not_before = absl::Now() - kClockSkew;
   absl::Time not_after = absl::Now() + kCertificateLifetime;
+  // If empty, "opjudge server" or "opjudge client".
+  std::string name;
+  // If not null, the holder keeps this key, and none is made.
+  EVP_PKEY* public_key = nullptr;
 };
 
 class Authority {
  public:
   static absl::StatusOr<Authority> Create();
+  // One of `certificates`, a root or an intermediate, must be that of `key`.
+  static absl::StatusOr<Authority> From(std::string certificates, std::string key);
 
-  // Makes a key, and a certificate that serves the requested role alone.
+  // The certificate serves the requested role alone, and ends no later than the authority does.
   absl::StatusOr<TlsIdentity> Issue(const CertificateRequest& request) const;
 
-  // In PEM.
+  // The text of ca.crl: what `earlier`, which may be empty, holds, and `revoked` besides.
+  absl::StatusOr<std::string> Revoke(const std::vector<Certificate>& revoked,
+                                     std::string_view earlier) const;
+
+  // The certificate of the key.
+  Certificate signer() const;
+
+  // In PEM. The first is the whole of ca.crt.
   const std::string& certificate() const { return certificate_; }
   const std::string& key() const { return key_; }
 

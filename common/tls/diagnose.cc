@@ -13,6 +13,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "common/tls/chain.h"
 #include "common/tls/pem.h"
 #include "common/tls/tcp.h"
 #include "openssl/err.h"
@@ -86,55 +87,52 @@ absl::Status ExplainServerCertificate(const Endpoint& server, int error) {
   };
   switch (error) {
     case X509_V_ERR_CERT_HAS_EXPIRED:
-      return explain("has expired; make new certificates with `opjudge certs init`");
+      return explain("has expired; ", RenewalCure(TlsRole::kServer));
     case X509_V_ERR_CERT_NOT_YET_VALID:
       return explain("is not valid yet; check the clocks of both hosts");
     case X509_V_ERR_HOSTNAME_MISMATCH:
     case X509_V_ERR_IP_ADDRESS_MISMATCH:
-      return explain("is not for the host ", server.host, "; use a name that it lists, or make ",
-                     "new certificates with `opjudge certs init DIR --host ", server.host, "`");
+      return explain(
+          "is not for the host ", server.host,
+          "; use a name that it lists, or add this one with `opjudge certs issue --server --host ",
+          server.host, "`");
     case X509_V_ERR_INVALID_PURPOSE:
       return explain("is not a server certificate; give the server its server.crt and server.key");
     default:
-      return explain("is not from the authority in ca.crt; copy ca.crt, client.crt and client.key ",
-                     "from the `opjudge certs init` folder that the server uses");
+      return explain(
+          "is not from the authority in ca.crt; get a folder from the server's authority, ",
+          "with `opjudge certs issue NAME`");
   }
 }
 
-// What a server that trusts our own ca.crt would say of our certificate.
-int VerifyOwnCertificate(SSL* ssl) {
-  STACK_OF(X509)* chain = nullptr;
-  SSL_get0_chain_certs(ssl, &chain);
-  const OpenSslPtr<X509_STORE_CTX, X509_STORE_CTX_free> check(X509_STORE_CTX_new());
-  X509_STORE_CTX_init(check.get(), SSL_CTX_get_cert_store(SSL_get_SSL_CTX(ssl)),
-                      SSL_get_certificate(ssl), chain);
-  X509_STORE_CTX_set_purpose(check.get(), X509_PURPOSE_SSL_CLIENT);
-  X509_verify_cert(check.get());
-  return X509_STORE_CTX_get_error(check.get());
-}
-
 // The server has proved who it is and then hung up. gRPC often does so without saying why.
-absl::Status ExplainRejection(SSL* ssl, const Endpoint& server, Outcome outcome) {
+absl::Status ExplainRejection(const TlsIdentity& client, const Endpoint& server, Outcome outcome) {
   const auto explain = [&](const auto&... parts) {
     return absl::UnauthenticatedError(absl::StrCat("the server at ", server.address,
                                                    " rejected the client certificate", parts...));
   };
   constexpr std::string_view kCure =
-      "; copy client.crt and client.key from the `opjudge certs init` folder that the server uses";
-  if (SSL_get_certificate(ssl) == nullptr) return explain(": there is none", kCure);
+      "; get one from the server's authority, with `opjudge certs issue NAME`";
+  if (client.certificate.empty()) return explain(": there is none", kCure);
   const std::string alert = TakeOpenSslError();
-  switch (VerifyOwnCertificate(ssl)) {
+  // What a server that trusts our own ca.crt would say of our certificate.
+  const Chain own = VerifyChain(ParseCertificates(client.certificate),
+                                ParseCertificates(client.authority), TlsRole::kClient);
+  switch (own.error) {
     case X509_V_OK:
       if (outcome == Outcome::kTlsError) return explain(" (", alert, ")", kCure);
       return absl::UnavailableError(
           absl::StrCat("the server at ", server.address, " hung up after the TLS handshake; ",
                        "check that it is running, its clock, and that it has the same ca.crt"));
     case X509_V_ERR_CERT_HAS_EXPIRED:
-      return explain(", which has expired; make new certificates with `opjudge certs init`");
+      return explain(", which has expired; ", RenewalCure(TlsRole::kClient));
     case X509_V_ERR_CERT_NOT_YET_VALID:
       return explain(", which is not valid yet; check the clocks of both hosts");
     case X509_V_ERR_INVALID_PURPOSE:
       return explain(", which is not meant for a client", kCure);
+    case X509_V_ERR_CA_KEY_TOO_SMALL:
+    case X509_V_ERR_CA_MD_TOO_WEAK:
+      return explain(", which is signed too weakly; get one signed with SHA-256 and a longer key");
     default:
       return explain(", which is not from the authority in ca.crt", kCure);
   }
@@ -145,7 +143,8 @@ absl::Status Stranger(const Endpoint& server, std::string_view finding) {
       server.address, " ", finding, "; check that `opjudge serve` listens on that port"));
 }
 
-absl::Status ExplainFailure(SSL* ssl, const Endpoint& server, Outcome outcome) {
+absl::Status ExplainFailure(SSL* ssl, const TlsIdentity& client, const Endpoint& server,
+                            Outcome outcome) {
   if (outcome == Outcome::kTimedOut) {
     return absl::DeadlineExceededError(
         absl::StrCat(server.address, " accepted the connection but did not answer in time; check ",
@@ -154,7 +153,7 @@ absl::Status ExplainFailure(SSL* ssl, const Endpoint& server, Outcome outcome) {
   if (const auto error = static_cast<int>(SSL_get_verify_result(ssl)); error != X509_V_OK) {
     return ExplainServerCertificate(server, error);
   }
-  if (SSL_get0_peer_certificate(ssl) != nullptr) return ExplainRejection(ssl, server, outcome);
+  if (SSL_get0_peer_certificate(ssl) != nullptr) return ExplainRejection(client, server, outcome);
   if (outcome == Outcome::kClosed) {
     return absl::UnavailableError(absl::StrCat(server.address,
                                                " hung up before the TLS handshake; check that ",
@@ -176,7 +175,7 @@ absl::Status DiagnoseConnection(const std::string& address, const TlsIdentity& c
   if (session == nullptr) {
     return absl::UnauthenticatedError(
         absl::StrCat("cannot use the client certificate: ", TakeOpenSslError(),
-                     "; make new certificates with `opjudge certs init`"));
+                     "; get a new one with `opjudge certs issue NAME`"));
   }
   ABSL_ASSIGN_OR_RETURN(const FileDescriptor socket, ConnectTcp(server, deadline));
 
@@ -193,7 +192,7 @@ absl::Status DiagnoseConnection(const std::string& address, const TlsIdentity& c
     outcome = Exchange(ssl, socket.get(), deadline, [&] { return SSL_read(ssl, &answer, 1); });
   }
   absl::Status status =
-      outcome == Outcome::kDone ? absl::OkStatus() : ExplainFailure(ssl, server, outcome);
+      outcome == Outcome::kDone ? absl::OkStatus() : ExplainFailure(ssl, client, server, outcome);
   ERR_clear_error();
   return status;
 }

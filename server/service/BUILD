@@ -235,10 +235,22 @@ cc_test(
 
 cc_library(
     name = "gate",
-    srcs = ["gate.cc"],
+    srcs = [
+        "certificate_watch.cc",
+        "certificate_watch.h",
+        "client_trust.cc",
+        "client_trust.h",
+        "gate.cc",
+    ],
     hdrs = ["gate.h"],
     deps = [
+        ":telemetry",
+        "//common/tls:files",
         "//common/tls:identity",
+        "//common/tls:pem",
+        "//common/tls:revocations",
+        "//common/tls:tls_folder",
+        "//common/wire:grpc_settings",
         "@conda//:absl",
         "@conda//:grpc",
     ],

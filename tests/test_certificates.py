@@ -1,0 +1,438 @@
+"""Who gets in, and how certificates are issued, renewed and revoked while a server runs."""
+
+import contextlib
+import os
+import pty
+import shutil
+import ssl
+import subprocess
+import termios
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import torch
+
+import harness
+from harness import opjudge
+from opjudge import Error, Judge
+from tls_peer import Peer, knock, openssl, sign
+
+SECRET = "correct horse é"
+
+
+def certs(*words, tls="tls"):
+    done = opjudge("certs", *words, *([] if words[0] == "init" else ["--tls", tls]))
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def logged(server, *words):
+    return sum(all(word in line for word in words) for line in server.log)
+
+
+@contextlib.contextmanager
+def serve(tls="tls", *flags):
+    """A server whose `log` keeps growing."""
+    with harness.serve(tls, "results.db", "--workers=1", *flags) as server:
+        reader = threading.Thread(target=server.log.extend, args=[server.process.stderr])
+        reader.start()
+        try:
+            yield server
+        finally:
+            server.process.kill()
+            reader.join()
+
+
+@contextlib.contextmanager
+def noticed(server, *words):
+    """Waits, after the block, for one more such line in the log."""
+    before = logged(server, *words)
+    yield
+    eventually(lambda: logged(server, *words) > before)
+
+
+def put(path, content):
+    Path("draft").write_bytes(content)
+    os.replace("draft", path)
+
+
+def stored_runs():
+    return [line.split()[0] for line in opjudge("runs", "--db=results.db").stdout.splitlines()[1:]]
+
+
+def passes(judge):
+    x = torch.ones(2)
+    return judge.check("aten::neg", (x,), {}, -x).status == "pass"
+
+
+def presented_by(server):
+    with Peer(server, "tls") as peer:
+        peer.socket.do_handshake()
+        return ssl.DER_cert_to_PEM_cert(peer.socket.getpeercert(binary_form=True))
+
+
+def encrypt(key, *flags):
+    openssl(f"pkey -in {key} -out locked -aes256 -passout", f"pass:{SECRET}", *flags)
+    os.replace("locked", key)
+
+
+def refusal(done):
+    assert done.returncode == 2
+    (line,) = done.stderr.splitlines()
+    assert "; " in line
+    return line
+
+
+@pytest.fixture(autouse=True)
+def authority(in_scratch_folder):
+    certs("init", "tls")
+
+
+def test_only_a_valid_certificate_gets_in():
+    past = ["-not_before", "20200101000000Z", "-not_after", "20210101000000Z"]
+    future = ["-not_before", "20900101000000Z", "-not_after", "20910101000000Z"]
+    sign("expired/client", "tls/ca", "/CN=expired", *past)
+    sign("early/client", "tls/ca", "/CN=early", *future)
+    certs("init", "foreign")
+    subject = openssl("x509 -in tls/ca.crt -noout -subject -nameopt compat").strip()
+    sign("twin/ca", None, subject.removeprefix("subject="), ca=True)
+    sign("twin/client", "twin/ca", "/CN=twin")
+    sign("self/client", None, "/CN=self")
+    sign("child/client", "tls/client", "/CN=child")
+    for forged, issuer in [("twin", "twin/ca.crt"), ("child", "tls/client.crt")]:
+        with open(f"{forged}/client.crt", "a") as chain:
+            chain.write(Path(issuer).read_text())
+    sign("double/client", "tls/ca", "/CN=alice/CN=bob")
+    sign("nameless/client", "tls/ca", "/O=lab")
+    certs("issue", "revoked")
+    certs("revoke", "revoked")
+
+    with serve() as server:
+        for folder in ["expired", "early", "foreign", "twin", "self", "child", "absent", None]:
+            assert knock(server, folder, "intruder") == "hung up", folder
+        assert knock(server, "tls", "intruder", stem="server") == "hung up"
+        assert knock(server, "tls", "intruder", version=ssl.TLSVersion.TLSv1_2) == "hung up"
+        assert "'revoked' was revoked; " in knock(server, "revoked", "intruder")
+        assert "several common names" in knock(server, "double", "intruder")
+        assert "no name" in knock(server, "nameless", "intruder")
+        assert knock(server, "tls", "welcome") == "ok"
+        assert stored_runs() == ["welcome"]
+
+        for cause in ["has expired", "not valid yet", "not meant for a client", "not from an"]:
+            eventually(lambda cause=cause: logged(server, "client_refused", cause))
+        for _ in range(30):
+            assert knock(server, "foreign") == "hung up"
+    assert logged(server, "client_refused", "opjudge client") <= 2
+
+
+def test_a_host_is_added_without_a_restart():
+    with harness.serve("tls", "results.db", "--workers=1", listen="127.0.0.2:0") as server:
+        line = refusal(opjudge("run", *server.flags, "--", "true"))
+        assert "certs issue --server --host 127.0.0.2" in line
+        assert stored_runs() == []
+        certs("issue", "--server", "--host", "127.0.0.2")
+        eventually(lambda: presented_by(server) == Path("tls/server.crt").read_text())
+        with Judge(server.address, "tls") as judge:
+            assert passes(judge)
+    assert "127.0.0.2" in certs("issue", "--server")
+
+
+def test_a_revocation_ends_open_streams_and_a_name_can_be_issued_anew():
+    certs("issue", "alice")
+    certs("issue", "alice", "--out", "laptop")
+    certs("issue", "bob")
+    with serve() as server, Peer(server, "laptop") as peer, Judge(server.address, "bob") as bob:
+        peer.open_stream("held")
+        alice = Judge(server.address, "alice")
+        assert passes(alice)
+        assert "2 certificates" in certs("revoke", "alice")
+
+        assert peer.answer() != "ok"
+        assert "was revoked" in peer.open_run("late")
+        with pytest.raises(Error, match="certificate 'alice' was revoked; "), alice:
+            eventually(lambda: not passes(alice))
+        assert "was revoked" in refusal(
+            opjudge("run", "--server", server.address, "--tls=alice", "--run-id=late", "true")
+        )
+        assert "late" not in stored_runs()
+        assert passes(bob)
+
+        old_key = Path("alice/client.key").read_text()
+        certs("issue", "alice")
+        assert Path("alice/client.key").read_text() != old_key
+        assert knock(server, "alice") == "ok"
+        assert "was revoked" in knock(server, "laptop")
+
+
+def test_nothing_done_to_the_crl_lets_a_revoked_client_back_in():
+    for name in ["alice", "bob"]:
+        certs("issue", name)
+    certs("revoke", "bob")
+    older = Path("tls/ca.crl").read_bytes()
+    certs("revoke", "alice")
+    certs("init", "foreign")
+    certs("revoke", "opjudge client", tls="foreign")
+    forged = Path("foreign/ca.crl").read_bytes()
+
+    with serve() as server:
+        for content, cause in [
+            (older[:150], "not a CRL"),
+            (forged, "not signed"),
+            (None, "No such"),
+        ]:
+            with noticed(server, "crl_not_reloaded", cause):
+                os.remove("tls/ca.crl") if content is None else put("tls/ca.crl", content)
+            assert "was revoked" in knock(server, "alice")
+        with noticed(server, "certificates_reloaded"):
+            put("tls/ca.crl", older)
+            certs("issue", "--server")
+        assert "was revoked" in knock(server, "alice")
+        assert logged(server, "crl_not_reloaded") == 3
+
+    put("tls/ca.crl", forged)
+    assert "ca.crl" in refusal(opjudge("serve", "--listen=localhost:0", "--tls=tls"))
+    os.remove("tls/ca.crl")
+    with serve() as server:
+        assert "was revoked" in knock(server, "alice")
+        assert knock(server, "tls") == "ok"
+
+
+def test_a_run_outlasts_its_certificate_if_that_is_renewed(capfd):
+    with serve() as server:
+        certs("issue", "alice", "--lifetime=5s")
+        with Judge(server.address, "alice") as judge, Peer(server, "alice") as unrenewed:
+            unrenewed.open_stream("held")
+            assert passes(judge)
+            certs("issue", "alice", "--lifetime=1d")
+            certs("issue", "--server")
+            assert unrenewed.answer() != "ok"
+            assert "has expired" in unrenewed.open_run("late")
+            assert passes(judge)
+            assert len(judge.verdicts()) == 2
+    assert capfd.readouterr().err.count("alice/client.crt expires on") == 1
+
+
+def test_an_authority_is_replaced_in_a_secret_that_is_swapped_by_a_link():
+    certs("init", "new")
+    both = Path("tls/ca.crt").read_bytes() + Path("new/ca.crt").read_bytes()
+    for folder, source in [("first", "tls"), ("second", "new"), ("torn", "new"), ("mine", "tls")]:
+        shutil.copytree(source, folder)
+        put(f"{folder}/ca.crt", both[:-100] if folder == "torn" else both)
+    Path("secret").mkdir()
+    os.symlink("../first", "secret/..data")
+    for name in ["ca.crt", "server.crt", "server.key"]:
+        os.symlink(f"..data/{name}", f"secret/{name}")
+
+    def swap(folder):
+        os.symlink(f"../{folder}", "secret/..next")
+        os.replace("secret/..next", "secret/..data")
+
+    with serve("secret") as server, Peer(server, "tls") as peer:
+        peer.open_stream("held")
+        with noticed(server, "certificates_not_reloaded", "ca.crt"):
+            swap("torn")
+        assert presented_by(server) == Path("tls/server.crt").read_text()
+        assert knock(server, "new") == "ok"
+
+        swap("second")
+        eventually(lambda: presented_by(server) == Path("new/server.crt").read_text())
+        with Judge(server.address, "mine") as judge:
+            assert passes(judge)
+            for name in ["client.crt", "client.key"]:
+                shutil.copy(f"new/{name}", "mine")
+            swap("new")
+            assert peer.answer() != "ok"
+            assert "not from an authority" in peer.open_run("late")
+            assert knock(server, "tls") == "hung up"
+            assert passes(judge)
+
+
+def test_an_authority_of_the_lab_with_intermediates_and_its_own_crls():
+    sign("lab/root", None, "/CN=root", key="rsa:2048", ca=True)
+    sign("lab/ca", "lab/root", "/CN=issuer", key="rsa:2048", ca=True)
+    sign("lab/other", "lab/root", "/CN=other", ca=True)
+    sign("lab/server", "lab/ca", "/CN=judge", "-addext", "subjectAltName=DNS:localhost", "-days", 9)
+    sign("carol/client", "lab/ca", "/O=lab", "-addext", "subjectAltName=email:carol@lab.test")
+    sign("dave/client", "lab/other", "/CN=dave", key="rsa:2048")
+
+    def joined(*stems):
+        return b"".join(Path(f"{stem}.crt").read_bytes() for stem in stems)
+
+    def revoke(authority, certificate):
+        Path(f"{authority}.index").touch()
+        Path("lab.cnf").write_text(f"[lab]\ndatabase={authority}.index\ndefault_md=sha256\n")
+        ca = f"ca -config lab.cnf -name lab -cert {authority}.crt -keyfile {authority}.key"
+        openssl(f"{ca} -revoke {certificate}")
+        return openssl(f"{ca} -gencrl -crldays 1").encode()
+
+    for folder in ["carol", "dave"]:
+        put(f"{folder}/ca.crt", joined("lab/root"))
+    put("dave/client.crt", joined("dave/client", "lab/other"))
+    put("lab/server.crt", joined("lab/server", "lab/ca"))
+    shutil.copy("lab/ca.crt", "lab/issuer.crt")
+    shutil.copy("lab/ca.key", "lab/issuer.key")
+    put("lab/ca.crt", joined("lab/root", "lab/issuer"))
+    os.chmod("lab/server.key", 0o644)
+    certs("issue", "erin", tls="lab")
+
+    with serve("lab") as server:
+        assert logged(server, "certificate_expiring", "certs issue --server") == 1
+        assert logged(server, "other users can read lab/server.key") == 1
+        for folder in ["carol", "dave", "erin"]:
+            with Judge(server.address, folder) as judge:
+                assert passes(judge)
+
+        put("list.pem", revoke("lab/issuer", "carol/client.crt"))
+        openssl("crl -in list.pem -outform DER -out list.der")
+        os.replace("list.der", "lab/ca.crl")
+        eventually(lambda: "'carol@lab.test' was revoked" in knock(server, "carol"))
+        assert knock(server, "dave") == knock(server, "erin") == "ok"
+
+        put("lab/ca.crl", Path("list.pem").read_bytes() + revoke("lab/root", "lab/other.crt"))
+        certs("revoke", "erin", tls="lab")
+        eventually(lambda: "was revoked" in knock(server, "erin"))
+        assert "authority that was revoked" in knock(server, "dave")
+        assert openssl("crl -in lab/ca.crl -noout -text").count("Serial Number:") == 2
+    assert logged(server, "certificate_expiring") == 1
+
+
+def is_revoked(certificate):
+    verify = "openssl verify -x509_strict -crl_check -CAfile tls/ca.crt -CRLfile tls/ca.crl"
+    done = subprocess.run([*verify.split(), certificate], capture_output=True, check=False)
+    assert done.returncode == 0 or b"certificate revoked" in done.stderr, done.stderr
+    return done.returncode != 0
+
+
+def test_the_client_of_a_folder_without_records_can_be_renewed_and_revoked():
+    shutil.rmtree("tls/issued")
+    shutil.copy("tls/client.crt", "first.crt")
+    assert "Renewed" in certs("issue", "opjudge client", "--out=tls")
+    assert "'opjudge client'" in refusal(opjudge("certs", "revoke", "client", "--tls=tls"))
+    certs("revoke", "opjudge client")
+    assert is_revoked("first.crt")
+    assert is_revoked("tls/client.crt")
+    assert not is_revoked("tls/server.crt")
+
+
+def test_concurrent_commands_lose_nothing():
+    def work(number):
+        certs("issue", f"team{number}")
+        certs("issue", "shared")
+        if number % 4:
+            certs("revoke", f"team{number}")
+
+    with ThreadPoolExecutor(12) as pool:
+        list(pool.map(work, range(12)))
+    assert [is_revoked(f"team{n}/client.crt") for n in range(12)] == [n % 4 > 0 for n in range(12)]
+    assert openssl("pkey -in shared/client.key -pubout") == openssl(
+        "x509 -in shared/client.crt -noout -pubkey"
+    )
+    assert "12 certificates" in certs("revoke", "shared")
+    assert Path("shared/client.key").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_server_always_has_the_loopback_names():
+    said = certs("init", "named", "--host", "judge.test", "localhost")
+    assert "as judge.test, localhost, 127.0.0.1, ::1." in said
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        [],
+        ["alice", "--server"],
+        ["alice", "--host=judge"],
+        ["../alice"],
+        ["a\x1b[2Jb"],
+        ["x" * 65],
+        ["alice", "--lifetime=0"],
+        ["alice", "--out=tls"],
+        ["opjudge client", "--out=foreign"],
+        ["--server", "--host=a,b"],
+    ],
+)
+def test_a_bad_request_changes_nothing(words):
+    def files():
+        return {p: p.read_bytes() for p in Path().rglob("*") if p.suffix in (".crt", ".key")}
+
+    certs("init", "foreign")
+    before = files()
+    assert "\x1b" not in refusal(opjudge("certs", "issue", *words, "--tls=tls"))
+    assert files() == before
+
+
+def test_encrypted_keys_take_their_passphrase_from_a_file():
+    encrypt("tls/ca.key")
+    encrypt("tls/server.key")
+    encrypt("tls/client.key", "-traditional")
+    Path("secret").write_bytes(f"\ufeff{SECRET}\r\n\r\n".encode())
+    Path("wrong").write_text("incorrect\n")
+    issue = ["certs", "issue", "--server", "--tls=tls"]
+    for command in [issue, ["serve", "--listen=localhost:0", "--tls=tls"]]:
+        assert "--passphrase-file" in refusal(opjudge(*command, start_new_session=True))
+        assert "does not open" in refusal(opjudge(*command, "--passphrase-file=wrong"))
+
+    with serve("tls", "--passphrase-file=secret") as server:
+        with noticed(server, "certificates_reloaded"):
+            certs("issue", "--server", "--passphrase-file=secret")
+        assert "ENCRYPTED" in Path("tls/server.key").read_text()
+        with Judge(server.address, "tls", passphrase_file="secret") as judge:
+            assert passes(judge)
+        with open("secret") as file:
+            flag = f"--passphrase-file=/dev/fd/{file.fileno()}"
+            show = ["sh", "-c", "env; ls -l /proc/$$/fd"]
+            child = opjudge("run", *server.flags, flag, "--", *show, pass_fds=[file.fileno()])
+    assert "OPJUDGE_AGENT" in child.stdout
+    assert os.path.abspath("secret") not in child.stdout
+    assert "horse" not in child.stdout + child.stderr + "".join(server.log)
+
+
+@contextlib.contextmanager
+def typing_on_a_terminal(keys, *words):
+    ours, theirs = pty.openpty()
+    command = ["setsid", "--ctty", "opjudge", *words]
+    with subprocess.Popen(command, stdin=theirs, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            eventually(lambda: not termios.tcgetattr(theirs)[3] & termios.ECHO)
+            shown = os.read(ours, 4096)
+            os.write(ours, keys.encode())
+            yield process
+            assert termios.tcgetattr(theirs)[3] & termios.ECHO
+            os.set_blocking(ours, False)
+            with contextlib.suppress(BlockingIOError):
+                shown += os.read(ours, 4096)
+            assert shown.startswith(b"Passphrase for tls/")
+            assert b"horse" not in shown
+        finally:
+            process.kill()
+            os.close(ours)
+            os.close(theirs)
+
+
+def test_encrypted_keys_take_their_passphrase_from_a_prompt():
+    for stem in ["ca", "server", "client"]:
+        encrypt(f"tls/{stem}.key")
+    line = SECRET + "\n"
+    listen = ["serve", "--listen=localhost:0", "--tls=tls", "--db=results.db", "--workers=1"]
+    with typing_on_a_terminal("\x03", *listen) as interrupted:
+        assert interrupted.wait(120) == 2
+
+    with typing_on_a_terminal(line, *listen) as server:
+        address = next(text for text in server.stderr if "listening on" in text).split()[-1]
+        with typing_on_a_terminal(line, "certs", "issue", "--server", "--tls=tls") as issue:
+            assert issue.wait(120) == 0
+        assert "certificates_reloaded" in next(t for t in server.stderr if "reloaded" in t)
+        run = ["run", "--server", address, "--tls=tls", "--run-id=typed", "sh", "-c", "exit 7"]
+        with typing_on_a_terminal(line, *run) as client:
+            assert client.wait(120) == 7
+    assert stored_runs() == ["typed"]
