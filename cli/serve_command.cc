@@ -83,7 +83,7 @@ int Serve(ServeOptions options) {
   if (const absl::Status valid = CheckAddress(options.listen); !valid.ok()) return Fail(valid);
   Signals signals({SIGINT, SIGTERM});
   SendLogTo([](std::string_view line) { std::fputs(absl::StrCat(line, "\n").c_str(), stderr); });
-  const auto gate = Gate::Open(options.tls);
+  const auto gate = Gate::Open(options.tls, options.database + ".revoked");
   if (!gate.ok()) return Fail(gate.status());
   const auto sink = OpenSqliteSink(options.database, SinkAccess::kWrite);
   if (!sink.ok()) return Fail(sink.status());
