@@ -24,6 +24,7 @@ class Peer:
         if folder is not None:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+            context.set_ciphers("DEFAULT:@SECLEVEL=0")
             context.maximum_version = version
             context.set_alpn_protocols(["h2"])
             if (certificate := Path(folder, f"{stem}.crt")).exists():
@@ -62,7 +63,7 @@ class Peer:
         self.send(DATA, flags, self.stream, len(message).to_bytes(5, "big") + message)
 
     def answer(self):
-        """ "ok" for a message on the latest stream, or else the text of the frame that ends it."""
+        """Gives "ok" for a message on the latest stream, or else the frame that ends it."""
         while True:
             head = self.receive(9)
             body = self.receive(int.from_bytes(head[:3], "big"))
