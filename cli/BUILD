@@ -182,7 +182,7 @@ cc_library(
     hdrs = ["limit_flags.h"],
     deps = [
         ":flags",
-        "//server/service:blob_store",
+        "//server/service:budget",
         "@conda//:cli11",
     ],
 )

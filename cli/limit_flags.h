@@ -2,7 +2,7 @@
 #pragma once
 
 #include "CLI/App.hpp"
-#include "server/service/blob_store.h"
+#include "server/service/budget.h"
 
 namespace opjudge {
 

@@ -28,10 +28,18 @@ class BlockAllocator {
   void Free(uint64_t offset, uint64_t size);
 
   uint64_t used_bytes() const { return used_bytes_; }
+  // The blocks, and the kept pages that blocks have had.
+  uint64_t resident_bytes() const { return touched_end_ - begin_ + unkept_bytes_; }
 
  private:
+  // How much of this range lies past the kept pages.
+  uint64_t Unkept(uint64_t begin, uint64_t end) const;
+
   const SharedMemory& memory_;
+  uint64_t begin_;
   uint64_t kept_end_;
+  uint64_t touched_end_;  // of the kept pages
+  uint64_t unkept_bytes_ = 0;
   uint64_t used_bytes_ = 0;
   std::map<uint64_t, uint64_t> free_;  // from a range's end to its begin
 };

@@ -11,6 +11,15 @@ cc_library(
 )
 
 cc_library(
+    name = "blob_hash",
+    hdrs = ["blob_hash.h"],
+    deps = [
+        ":limits",
+        "@conda//:xxhash",
+    ],
+)
+
+cc_library(
     name = "grpc_settings",
     srcs = ["grpc_settings.cc"],
     hdrs = ["grpc_settings.h"],

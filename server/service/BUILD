@@ -14,10 +14,13 @@ cc_library(
     srcs = ["blob_store.cc"],
     hdrs = ["blob_store.h"],
     deps = [
+        ":breach",
         ":budget",
+        ":telemetry",
         "//common:block_allocator",
         "//common:ledger",
         "//common:shared_memory",
+        "//common/wire:blob_hash",
         "//common/wire:limits",
         "//proto:service",
         "@conda//:absl",
@@ -25,8 +28,88 @@ cc_library(
 )
 
 cc_library(
+    name = "breach",
+    hdrs = ["breach.h"],
+    deps = [
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
     name = "budget",
+    srcs = ["budget.cc"],
     hdrs = ["budget.h"],
+    deps = [
+        ":telemetry",
+        ":worker_memory",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "admit",
+    srcs = ["admit.cc"],
+    hdrs = ["admit.h"],
+    deps = [
+        ":batch",
+        ":blob_store",
+        ":breach",
+        ":request",
+        ":validate",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "parse_cost",
+    srcs = ["parse_cost.cc"],
+    hdrs = ["parse_cost.h"],
+    deps = [
+        "@conda//:absl",
+        "@conda//:protobuf",
+    ],
+)
+
+cc_library(
+    name = "request_fuzzer",
+    testonly = True,
+    srcs = ["request_fuzzer.cc"],
+    tags = ["fuzzer"],
+    deps = [
+        ":admit",
+        ":parse_cost",
+        ":telemetry",
+        ":validate",
+        "//common:dtype",
+        "//common:layout",
+        "//common/wire:blob_hash",
+        "@conda//:protobuf",
+    ],
+    alwayslink = True,
+)
+
+cc_test(
+    name = "stream_test",
+    size = "small",
+    srcs = [
+        "sharing_test.cc",
+        "stream_rules_test.cc",
+    ],
+    deps = [
+        ":rota",
+        ":telemetry",
+        ":validate",
+        "//common/wire:limits",
+        "//server/service/test_util:front_end",
+        "@conda//:absl",
+        "@conda//:gtest",
+        "@conda//:protobuf",
+    ],
+)
+
+cc_library(
+    name = "rota",
+    hdrs = ["rota.h"],
 )
 
 cc_library(
@@ -68,11 +151,13 @@ cc_library(
     name = "judge_stream",
     srcs = ["judge_stream.cc"],
     hdrs = ["judge_stream.h"],
+    visibility = ["//server/service/test_util:__pkg__"],
     deps = [
+        ":admit",
         ":blob_store",
         ":committer",
         ":request",
-        ":validate",
+        ":telemetry",
         ":worker_pool",
         "//proto:service",
         "//server/sink",
@@ -91,6 +176,9 @@ cc_library(
     srcs = ["request.cc"],
     hdrs = ["request.h"],
     deps = [
+        ":breach",
+        ":parse_cost",
+        ":validate",
         "//common/wire:arena",
         "//proto:service",
         "@conda//:absl",
@@ -125,9 +213,12 @@ cc_library(
     srcs = ["validate.cc"],
     hdrs = ["validate.h"],
     deps = [
+        ":breach",
         "//common:dtype",
         "//common:layout",
+        "//common:ledger",
         "//proto:messages",
+        "//proto:service",
         "@conda//:absl",
     ],
 )
@@ -194,6 +285,8 @@ cc_library(
     hdrs = ["worker_pool.h"],
     deps = [
         ":batch",
+        ":rota",
+        ":telemetry",
         ":worker",
         ":worker_memory",
         "@conda//:absl",
@@ -220,13 +313,18 @@ cc_test(
     size = "small",
     srcs = [
         "blob_store_test.cc",
+        "request_test.cc",
         "validate_test.cc",
     ],
     deps = [
         ":blob_store",
+        ":parse_cost",
+        ":request",
+        ":request_fuzzer",
+        ":telemetry",
         ":validate",
         "//common:ledger",
-        "//common/wire:limits",
+        "//common/wire:blob_hash",
         "@conda//:absl",
         "@conda//:gtest",
         "@conda//:protobuf",

@@ -5,15 +5,30 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "server/service/validate.h"
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status_macros.h"
+#include "grpc/grpc.h"
+#include "server/service/telemetry.h"
 
 namespace opjudge {
 namespace {
 
-// With more calls than this in hand, the server stops reading, and gRPC holds the client back.
+// With more than this in hand, the server stops reading, and gRPC holds the client back.
 constexpr uint64_t kMaxUnansweredCalls = 8192;
+constexpr uint64_t kMaxUnansweredBytes = uint64_t{64} << 20;
+// A worker's reason may quote the client's text.
+constexpr size_t kMaxReasonBytes = size_t{16} << 10;
 constexpr std::chrono::milliseconds kCancellationPoll{100};
+
+absl::Status Cancelled() { return absl::CancelledError("the client has gone"); }
+
+void CutReasons(Batch& batch) {
+  for (v1::Verdict* verdict : batch.verdicts) {
+    if (verdict->reason().size() > kMaxReasonBytes) {
+      verdict->mutable_reason()->resize(kMaxReasonBytes);
+    }
+  }
+}
 
 }  // namespace
 
@@ -24,12 +39,14 @@ JudgeStream::JudgeStream(grpc::ServerContext& context, Rpc& rpc, Backend backend
       rpc_(rpc),
       backend_(std::move(backend)),
       client_(client),
-      blobs_(std::move(blobs)) {
+      blobs_(std::move(blobs)),
+      admission_(*blobs_, backend_.pool.worker_memory_bytes()) {
   // The callback may outlive this stream.
   lane_ = backend_.pool.Open(
       owner, blobs_->memory(), standard,
       [&committer = backend_.committer, client, outbox = outbox_](absl::StatusOr<Batch> judged) {
         if (judged.ok()) {
+          CutReasons(*judged);
           committer.Commit(client, *std::move(judged), outbox);
         } else {
           outbox->Put(judged.status());
@@ -38,84 +55,87 @@ JudgeStream::JudgeStream(grpc::ServerContext& context, Rpc& rpc, Backend backend
 }
 
 absl::Status JudgeStream::Serve(Request first) {
-  v1::JudgeResponse response;
-  response.mutable_welcome()->set_window_bytes(backend_.budget.limits().window_bytes);
-  response.mutable_welcome()->set_max_call_bytes(backend_.budget.limits().max_call_bytes);
-  if (!rpc_.Write(response)) return absl::CancelledError("the client has gone");
+  const std::stop_callback drain(backend_.draining, [this] {
+    Leave("the server is shutting down; try again when it is back", /*overdue=*/false);
+  });
+  ABSL_RETURN_IF_ERROR(CheckStaying());
+  ABSL_RETURN_IF_ERROR(Welcome());
+
+  // For as long as the writer runs, since a client that does not read holds it up.
+  Budget::Lease* lease = blobs_->lease();
+  if (lease != nullptr) lease->SetHolder(this);
+  const absl::Cleanup let_go = [lease] {
+    if (lease != nullptr) lease->SetHolder(nullptr);
+  };
   const std::jthread writer([this] { WriteResponses(); });
   const absl::Status status = ReadRequests(std::move(first));
+  if (absl::IsUnavailable(status)) AwaitRoom(/*for_the_end=*/true).IgnoreError();
   backend_.pool.Close(lane_);
   outbox_->Close();
   return status;
 }
 
+absl::Status JudgeStream::Welcome() {
+  const Budget::Lease* lease = blobs_->lease();
+  const BlobLimits& limits = backend_.budget.limits();
+  v1::JudgeResponse response;
+  v1::Welcome& welcome = *response.mutable_welcome();
+  welcome.set_window_bytes(lease != nullptr ? lease->window_bytes() : limits.window_bytes);
+  welcome.set_max_call_bytes(lease != nullptr ? lease->max_call_bytes() : limits.max_call_bytes);
+  return rpc_.Write(response) ? absl::OkStatus() : Cancelled();
+}
+
 absl::Status JudgeStream::ReadRequests(Request request) {
   while (true) {
-    v1::JudgeRequest& message = *request.message;
-    absl::Status status = ApplyBlobChanges(message);
-    if (status.ok()) status = AdmitCalls(request.arena, message);
-    if (status.ok()) status = AwaitUnanswered(message.has_account() ? 0 : kMaxUnansweredCalls);
-    if (!status.ok()) return status;
-    if (message.has_account()) return backend_.sink.CloseClient(client_, message.account());
+    ABSL_RETURN_IF_ERROR(HandOn(request));
+    if (request.message->has_account()) {
+      ABSL_RETURN_IF_ERROR(AwaitRoom(/*for_the_end=*/true));
+      return backend_.sink.CloseClient(client_, request.message->account());
+    }
+    request = {};
+    ABSL_RETURN_IF_ERROR(AwaitRoom(/*for_the_end=*/false));
     grpc::ByteBuffer bytes;
-    if (!rpc_.Read(&bytes)) return AwaitUnanswered(0);
-    absl::StatusOr<Request> next = ParseRequest(bytes);
-    if (!next.ok()) return next.status();
-    request = *std::move(next);
+    const bool has_more = Read(bytes);
+    ABSL_RETURN_IF_ERROR(CheckStaying());
+    if (!has_more) return AwaitRoom(/*for_the_end=*/true);
+    ABSL_ASSIGN_OR_RETURN(request, ParseRequest(bytes));
   }
 }
 
-absl::Status JudgeStream::ApplyBlobChanges(v1::JudgeRequest& request) {
-  for (const std::string& hash : request.evictions()) {
-    if (absl::Status status = blobs_->Evict(hash); !status.ok()) return status;
-  }
-  for (v1::Chunk& chunk : *request.mutable_chunks()) {
-    if (absl::Status status = blobs_->AddChunk(chunk); !status.ok()) return status;
-    // The request lives as long as its calls, and gRPC's buffers should not.
-    chunk.clear_data();
-  }
-  return absl::OkStatus();
-}
-
-absl::Status JudgeStream::AdmitCalls(const std::shared_ptr<Arena>& arena,
-                                     v1::JudgeRequest& request) {
-  Batch admitted{.arena = arena};
-  Batch skipped{.arena = arena};
-  admitted.calls.reserve(request.calls_size());
-  for (v1::Call& call : *request.mutable_calls()) {
-    if (!call.unreadable().empty()) {
-      skipped.AddSkip(call.mutable_origin(), v1::CAUSE_NOT_REPLAYABLE,
-                      absl::StrCat("opjudge cannot read ", call.unreadable()));
-      continue;
-    }
-    absl::Status status = ValidateCall(call);
-    if (status.ok()) status = blobs_->Pin(call);
-    if (status.ok()) {
-      admitted.calls.push_back(&call);
-    } else if (absl::IsInvalidArgument(status)) {
-      skipped.AddSkip(call.mutable_origin(), v1::CAUSE_INVALID_CALL, std::string(status.message()));
-    } else {
-      return status;
-    }
-  }
-  for (v1::WithheldCall& call : *request.mutable_withheld_calls()) {
-    skipped.AddSkip(call.mutable_origin(), v1::CAUSE_RESOURCE_LIMIT,
-                    absl::StrCat("the call takes ", call.bytes(),
-                                 " bytes, and the server accepts at most ", call.limit_bytes()));
-  }
+absl::Status JudgeStream::HandOn(const Request& request) {
+  ABSL_ASSIGN_OR_RETURN(Admitted admitted, admission_.Admit(request));
+  const uint64_t calls = admitted.calls.calls.size() + admitted.skips.verdicts.size();
+  if (calls == 0) return absl::OkStatus();
+  Counted().calls += static_cast<int64_t>(calls);
   {
     std::lock_guard lock(mutex_);
-    unanswered_ += admitted.calls.size() + skipped.verdicts.size();
+    requests_[request.arena.get()] = {calls, request.bytes};
+    in_hand_.calls += calls;
+    in_hand_.bytes += request.bytes;
   }
-  if (!admitted.calls.empty()) backend_.pool.Submit(lane_, std::move(admitted));
-  if (!skipped.verdicts.empty()) backend_.committer.Commit(client_, std::move(skipped), outbox_);
+  if (!admitted.calls.calls.empty()) backend_.pool.Submit(lane_, std::move(admitted.calls));
+  if (!admitted.skips.verdicts.empty()) {
+    backend_.committer.Commit(client_, std::move(admitted.skips), outbox_);
+  }
   return absl::OkStatus();
 }
 
-absl::Status JudgeStream::AwaitUnanswered(uint64_t at_most) {
+bool JudgeStream::Read(grpc::ByteBuffer& bytes) {
   std::unique_lock lock(mutex_);
-  while (failure_.ok() && unanswered_ > at_most) {
-    if (context_.IsCancelled()) return absl::CancelledError("the stream was cancelled");
+  if (!leaving_.ok()) return false;
+  reading_ = true;
+  lock.unlock();
+  const bool has_more = rpc_.Read(&bytes);
+  lock.lock();
+  reading_ = false;
+  return has_more;
+}
+
+absl::Status JudgeStream::AwaitRoom(bool for_the_end) {
+  std::unique_lock lock(mutex_);
+  while (failure_.ok() && (in_hand_.calls > (for_the_end ? 0 : kMaxUnansweredCalls) ||
+                           in_hand_.bytes > kMaxUnansweredBytes)) {
+    if (context_.IsCancelled()) return Cancelled();
     changed_.wait_for(lock, kCancellationPoll);
   }
   return failure_;
@@ -129,7 +149,8 @@ void JudgeStream::WriteResponses() {
     status = WriteVerdicts(stored);
   }
   std::lock_guard lock(mutex_);
-  failure_ = status;
+  failure_.Update(status);
+  InterruptIfDone();
   changed_.notify_one();
 }
 
@@ -148,12 +169,55 @@ absl::Status JudgeStream::WriteVerdicts(std::span<const absl::StatusOr<Batch>> s
   }
   // The stream's status would come too late: the reader may be waiting for the client's next word.
   response->set_failure(failure.message());
-  if (!rpc_.Write(*response)) return absl::CancelledError("the client has gone");
+  std::unique_lock lock(mutex_);
+  has_stored_ = true;
+  lock.unlock();
+  if (!rpc_.Write(*response)) return Cancelled();
 
-  std::lock_guard lock(mutex_);
-  unanswered_ -= response->verdicts_size();
+  lock.lock();
+  for (const absl::StatusOr<Batch>& batch : stored) {
+    if (!batch.ok()) continue;
+    const auto request = requests_.find(batch->arena.get());
+    in_hand_.calls -= batch->verdicts.size();
+    request->second.calls -= batch->verdicts.size();
+    if (request->second.calls == 0) in_hand_.bytes -= requests_.extract(request).mapped().bytes;
+  }
+  InterruptIfDone();
   changed_.notify_one();
   return failure;
+}
+
+void JudgeStream::Recall(bool overdue) {
+  Leave("the server needs this stream's memory for another; try again, or raise its --memory",
+        overdue);
+}
+
+absl::Status JudgeStream::CheckStaying() {
+  std::lock_guard lock(mutex_);
+  return leaving_.ok() && context_.IsCancelled() ? Cancelled() : leaving_;
+}
+
+void JudgeStream::Leave(const char* reason, bool overdue) {
+  std::lock_guard lock(mutex_);
+  leaving_.Update(absl::UnavailableError(reason));
+  // Each stream may finish one call, or one that takes long might never be judged.
+  if (overdue && has_stored_) {
+    Interrupt();
+  } else {
+    InterruptIfDone();
+  }
+}
+
+void JudgeStream::InterruptIfDone() {
+  if (!leaving_.ok() && reading_ && (in_hand_.calls == 0 || !failure_.ok())) Interrupt();
+}
+
+// Ends a blocked read or write. With `TryCancel`, the client would not learn why.
+void JudgeStream::Interrupt() {
+  failure_.Update(leaving_);
+  grpc_call_cancel_with_status(context_.c_call(), GRPC_STATUS_UNAVAILABLE,
+                               std::string(leaving_.message()).c_str(), nullptr);
+  changed_.notify_one();
 }
 
 }  // namespace opjudge

@@ -17,7 +17,7 @@ std::string Problem(const std::string& fields, int blob_bytes = 24) {
   v1::Call call;
   EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(
       absl::StrCat("origin { op: 'aten::x' } blobs { size: ", blob_bytes, " } ", fields), &call));
-  return std::string(ValidateCall(call).message());
+  return std::string(ValidateCall(call, /*memory_bytes=*/1 << 20).message());
 }
 
 std::string Floats(const std::string& layout) {
@@ -68,6 +68,61 @@ TEST(ValidateTest, BoundsNesting) {
   for (int i = 0; i < kMaxListDepth; ++i) value.insert(0, "list { items { ").append(" } }");
   EXPECT_EQ(Problem("results { " + value + " }"), "");
   EXPECT_THAT(Problem("results { list { items { " + value + " } } }"), HasSubstr("nests"));
+}
+
+TEST(ValidateTest, RefusesAnArgumentThatIsGivenTwice) {
+  EXPECT_EQ(Problem("arguments { name: 'a' } arguments {} arguments { name: 'a' position: 1 }"),
+            "argument 'a' is given twice");
+  EXPECT_EQ(Problem("arguments { position: 1 } arguments { position: 1 }"),
+            "argument 1 is given twice");
+  EXPECT_EQ(Problem("arguments { name: 'a' } arguments {} arguments { position: 1 }"), "");
+}
+
+TEST(ValidateTest, BoundsTexts) {
+  const auto bounded = [](const std::string& before, size_t limit, const std::string& after) {
+    EXPECT_EQ(Problem(before + ": '" + std::string(limit, 'x') + "'" + after), "");
+    EXPECT_THAT(Problem(before + ": '" + std::string(limit + 1, 'x') + "'" + after),
+                HasSubstr("of more than"));
+  };
+  bounded("schema", kMaxTextBytes, "");
+  bounded("results { text", kMaxTextBytes, "}");
+  bounded("standard", kMaxNameBytes, "");
+  for (const char* field :
+       {"arguments { name", "results { device", "results { layout", "results { memory_format"}) {
+    bounded(field, kMaxNameBytes, "}");
+  }
+  bounded("results { tensor { dtype: DTYPE_INT8 sizes: 24 strides: 1 device", kMaxNameBytes, "}}");
+}
+
+TEST(ValidateTest, BoundsLists) {
+  const auto bounded = [](int limit, const auto& add) {
+    v1::Call call;
+    call.mutable_origin()->set_op("aten::x");
+    call.add_results()->mutable_list();
+    for (int i = 0; i < limit; ++i) add(call, i);
+    EXPECT_TRUE(ValidateCall(call, 0).ok());
+    add(call, limit);
+    EXPECT_THAT(ValidateCall(call, 0).message(), HasSubstr("more than"));
+  };
+  bounded(kMaxArguments, [](v1::Call& call, int i) { call.add_arguments()->set_position(i); });
+  bounded(kMaxArguments - 1, [](v1::Call& call, int) { call.add_results(); });
+  bounded(kMaxListItems, [](v1::Call& call, int) { call.add_blobs(); });
+  bounded(kMaxListItems,
+          [](v1::Call& call, int) { call.mutable_results(0)->mutable_list()->add_items(); });
+}
+
+TEST(ValidateTest, RefusesImpossibleNumericsAndDraws) {
+  EXPECT_EQ(Problem("numerics { default_dtype: DTYPE_BFLOAT16 matmul_fraction_bits: 23 }"), "");
+  EXPECT_THAT(Problem("numerics { default_dtype: DTYPE_INT8 }"), HasSubstr("default dtype"));
+  EXPECT_THAT(Problem("numerics { default_dtype: 99 }"), HasSubstr("default dtype"));
+  EXPECT_THAT(Problem("numerics { convolution_fraction_bits: 24 }"), HasSubstr("fraction bits"));
+  EXPECT_THAT(Problem("draw { twin { twin {} } }"), HasSubstr("twin"));
+}
+
+TEST(ValidateTest, AddsUpWhatResultsExpandTo) {
+  const std::string half = "items { " + Floats("sizes: 131072 strides: 0") + " } ";
+  EXPECT_EQ(Problem("results { list { " + half + half + "} }", 4), "");
+  EXPECT_THAT(Problem("results { list { " + half + half + half + "} }", 4), HasSubstr("expand"));
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ uint64_t Lower(uint64_t bytes, const path& mount, const path& group, std::string
 
 }  // namespace
 
-uint64_t DefaultWorkerMemory(const path& root) {
+uint64_t AvailableMemory(const path& root) {
   uint64_t bytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
   std::ifstream groups(root / "proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
@@ -40,7 +40,11 @@ uint64_t DefaultWorkerMemory(const path& root) {
       bytes = Lower(bytes, root / "sys/fs/cgroup/memory", fields[2], "memory.limit_in_bytes");
     }
   }
-  return std::max(bytes / 4 * 3, kMinWorkerMemory);
+  return bytes;
+}
+
+uint64_t DefaultWorkerMemory(const path& root) {
+  return std::max(AvailableMemory(root) / 4 * 3, kMinWorkerMemory);
 }
 
 }  // namespace opjudge

@@ -3,8 +3,8 @@
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -16,12 +16,14 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "server/service/batch.h"
+#include "server/service/rota.h"
 #include "server/service/worker.h"
 #include "server/service/worker_memory.h"
 
 namespace opjudge {
 
-// Shares worker processes between streams, which take turns. Safe to call from many threads.
+// Shares the time of worker processes evenly between owners, and an owner's between its streams.
+// Safe to call from many threads.
 class WorkerPool {
  public:
   struct Options {
@@ -53,6 +55,8 @@ class WorkerPool {
   // Waits until each worker has started or one has failed to. Empty if that takes longer.
   std::optional<absl::Status> AwaitStarted(absl::Duration timeout);
 
+  uint64_t worker_memory_bytes() const { return worker_memory_bytes_; }
+
   std::shared_ptr<Lane> Open(const std::string& owner, std::shared_ptr<SharedMemory> memory,
                              std::string standard, OnJudged on_judged);
   void Submit(const std::shared_ptr<Lane>& lane, Batch batch);
@@ -61,18 +65,29 @@ class WorkerPool {
   void Close(const std::shared_ptr<Lane>& lane);
 
  private:
+  struct Owner {
+    TimeUsed used;
+    Rota<Lane> lanes;  // those that have calls
+  };
   struct Task {
     std::shared_ptr<Lane> lane;
     Batch batch;
+    TimeUsed::Time began;
   };
 
   void Work(const Worker::Options& options, const std::stop_token& stop);
   std::optional<Task> TakeTask(const std::stop_token& stop);
+  void EndTask(const Task& task);
+  void LeaveRota(Lane& lane);
+
+  const uint64_t worker_memory_bytes_;
 
   std::mutex mutex_;
   std::condition_variable_any work_arrived_;
   std::condition_variable worker_started_;
-  std::deque<std::shared_ptr<Lane>> turns_;  // the lanes that have calls
+  // An owner outlives its lanes, so that reconnecting does not clear the time that it has had.
+  std::map<std::string, Owner> owners_;
+  Rota<Owner> turns_;  // the owners that have calls
   uint64_t lanes_opened_ = 0;
   size_t idle_workers_ = 0;
   int starting_workers_ = 0;

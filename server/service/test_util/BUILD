@@ -11,6 +11,26 @@ cc_library(
     hdrs = ["fingerprint.h"],
 )
 
+cc_library(
+    name = "front_end",
+    srcs = ["front_end.cc"],
+    hdrs = ["front_end.h"],
+    data = [":fake_worker"],
+    visibility = ["//server/service:__pkg__"],
+    deps = [
+        ":fingerprint",
+        "//common:channel",
+        "//common:random_id",
+        "//common/wire:blob_hash",
+        "//common/wire:grpc_settings",
+        "//server/service:judge_stream",
+        "//server/sink:sqlite_sink",
+        "@conda//:absl",
+        "@conda//:grpc",
+        "@conda//:gtest",
+    ],
+)
+
 cc_binary(
     name = "fake_worker",
     srcs = ["fake_worker.cc"],

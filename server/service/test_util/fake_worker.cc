@@ -12,6 +12,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <thread>
 
@@ -32,6 +33,13 @@ void Judge(const v1::Call& call, const SharedMemory& memory, v1::Verdict& verdic
       if (std::filesystem::remove(file)) raise(SIGKILL);
     }
   }
+
+  // "await FILE" lasts until the file exists; "count" gives the number of calls so far as its
+  // reason.
+  const std::string op(call.origin().op());
+  while (op.starts_with("await ") && access(op.substr(6).c_str(), F_OK) != 0) usleep(1000);
+  static int calls = 0;
+  if (++calls; op == "count") verdict.set_reason(std::to_string(calls));
 
   verdict.set_status(v1::STATUS_PASS);
   for (const v1::Blob& blob : call.blobs()) {
