@@ -29,7 +29,7 @@ absl::Status CannotRead(const fs::path& path, int error, std::string_view cure) 
 mode_t ModeFor(const fs::path& path) { return path.extension() == ".key" ? 0600 : 0644; }
 
 absl::StatusOr<fs::path> CreateFolderOf(const fs::path& path) {
-  const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) return CannotWrite(folder, error.value());

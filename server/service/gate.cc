@@ -27,7 +27,7 @@ constexpr absl::Duration kPollInterval = absl::Milliseconds(500);
 constexpr absl::Duration kRefusalPeriod = absl::Minutes(1);
 constexpr size_t kRefusalLinesPerPeriod = 20;
 
-std::vector<Certificate> Presented(grpc::string_ref own, grpc::string_ref rest) {
+std::vector<Certificate> Presented(const grpc::string_ref& own, const grpc::string_ref& rest) {
   return ParseCertificates(std::string(own.begin(), own.end()).append(rest.begin(), rest.end()));
 }
 
