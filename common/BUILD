@@ -64,7 +64,11 @@ cc_library(
 cc_test(
     name = "common_test",
     size = "small",
-    srcs = ["common_test.cc"],
+    srcs = [
+        "common_test.cc",
+        "ledger_test.cc",
+    ],
+    tags = ["threaded"],
     deps = [
         ":block_allocator",
         ":channel",

@@ -236,6 +236,17 @@ cc_library(
 )
 
 cc_test(
+    name = "mailbox_test",
+    size = "small",
+    srcs = ["mailbox_test.cc"],
+    tags = ["threaded"],
+    deps = [
+        ":mailbox",
+        "@conda//:gtest",
+    ],
+)
+
+cc_test(
     name = "worker_test",
     size = "small",
     srcs = ["worker_test.cc"],
