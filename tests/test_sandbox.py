@@ -179,6 +179,25 @@ def test_where_workers_cannot_be_confined_only_the_embedded_server_runs(tls):
     assert harness.run(command, "--workers=1", preexec_fn=forbid_filters).status == 0
 
 
+def test_nothing_of_one_owner_reaches_another(plugin):
+    assert harness.opjudge("certs", "init", "tls").returncode == 0
+    assert harness.opjudge("certs", "issue", "other", "--tls", "tls").returncode == 0
+    with (
+        harness.serve("tls", "results.db", "--workers=1", "--plugin", plugin) as server,
+        opjudge.Judge(server.address, "tls") as first,
+        opjudge.Judge(server.address, "other") as second,
+    ):
+        secret = 0x5EC2E7
+        assert attempt(first, "keep", "a") == "a"
+        assert attempt(first, "litter", secret) != "0"
+        assert attempt(second, "sift", secret) == "0"
+        assert attempt(second, "keep", "b") == "b"
+        # Taking turns costs no new process.
+        assert (attempt(first, "keep", "a"), attempt(second, "keep", "b")) == ("aa", "bb")
+        maps = Path(f"/proc/{attempt(second, 'pid')}/maps").read_text()
+        assert maps.count("memfd:") == 1
+
+
 def test_a_small_call_that_would_expand_is_refused_at_no_cost(client):
     worker = attempt(client, "pid")
     one = torch.ones(1)
@@ -214,9 +233,10 @@ def test_the_front_end_ends_a_worker_that_takes_memory_by_other_means(client):
 
 def test_time_outs_and_restarts_are_logged(plugin, tls):
     flags = ["--workers=1", "--call-timeout=0.2", "--plugin", plugin]
-    with harness.serve(tls, "results.db", *flags) as server:
-        with opjudge.Judge(server.address, tls) as judge:
-            assert ask(judge, "hang").cause == "time_out"
-        server.process.terminate()
-        events = re.findall(r"worker_\w+", server.process.stderr.read())
-    assert events[:3] == ["worker_timed_out", "worker_restarted", "worker_timed_out"]
+    with (
+        harness.serve(tls, "results.db", *flags) as server,
+        opjudge.Judge(server.address, tls) as judge,
+    ):
+        assert ask(judge, "hang").cause == "time_out"
+    events = re.findall(r" worker-(\S+)", "".join(server.log))
+    assert sorted(events[:3]) == ["restarted", "timed-out", "timed-out"]

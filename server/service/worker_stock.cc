@@ -97,14 +97,14 @@ absl::StatusOr<WorkerStock::Lease> WorkerStock::Start(Lock& lock) {
   lock.unlock();
   auto process = WorkerProcess::Start(options_, stop_.get_token());
   for (int attempt = 1; attempt < kStartAttempts && absl::IsAborted(process.status()); ++attempt) {
-    Log("worker_died", {{"reason", process.status().message()}});
+    Log("worker-died", {{"reason", process.status().message()}});
     process = WorkerProcess::Start(options_, stop_.get_token());
   }
   lock.lock();
   if (!process.ok()) {
     --processes_;
     if (absl::IsCancelled(process.status())) return absl::CancelledError("the server is stopping");
-    if (unreplaced_ > 0) Log("worker_not_restarted", {{"reason", process.status().message()}});
+    if (unreplaced_ > 0) Log("worker-not-restarted", {{"reason", process.status().message()}});
     next_start_ = absl::Now() + kPauseAfterFailedStart;
     start_error_ = ExplainFailedStart(options_.program, process.status());
     return start_error_;
@@ -113,7 +113,7 @@ absl::StatusOr<WorkerStock::Lease> WorkerStock::Start(Lock& lock) {
   if (unreplaced_ > 0) {
     --unreplaced_;
     ++Counted().worker_restarts;
-    Log("worker_restarted", {{"pid", (*process)->child().pid()}});
+    Log("worker-restarted", {{"pid", (*process)->child().pid()}});
   }
   return Lease{.process = *std::move(process), .idle_since = absl::Now()};
 }
@@ -126,7 +126,7 @@ void WorkerStock::End(Lease lease, const absl::Status& reason, Lock& lock) {
   lock.unlock();
   if (is_loss) {
     WorkerChild& child = lease.process->child();
-    Log(absl::IsDeadlineExceeded(reason) ? "worker_timed_out" : "worker_died",
+    Log(absl::IsDeadlineExceeded(reason) ? "worker-timed-out" : "worker-died",
         {{"pid", child.pid()},
          {"owner", lease.owner.value_or("")},
          {"reason", reason.message()},

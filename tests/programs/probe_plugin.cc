@@ -12,6 +12,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -83,9 +84,18 @@ std::future<std::string> read_by_thread = std::async(std::launch::async, [] {
   return Outcome(open(path_for_thread.get_future().get().c_str(), O_RDONLY));
 });
 
+// How often `value` occurs in memory that was not written.
+std::string Sift(const at::Tensor& like, int value) {
+  const at::Tensor fresh = like.new_empty({1 << 20});
+  return std::to_string(
+      std::count(fresh.const_data_ptr<int>(), fresh.const_data_ptr<int>() + fresh.numel(), value));
+}
+
 std::string Perform(std::string_view action, const std::string& text, const at::Tensor& x) {
   static std::string kept;
   if (action == "keep") return kept += text;
+  if (action == "litter") x.new_full({1 << 20}, std::stoi(text));
+  if (action == "litter" || action == "sift") return Sift(x, std::stoi(text));
   if (action == "load") return kAtLoad;
   if (action == "pid") return std::to_string(getpid());
   if (action == "old thread") {
