@@ -193,7 +193,7 @@ def test_nothing_of_one_owner_reaches_another(plugin):
         assert attempt(second, "sift", secret) == "0"
         assert attempt(second, "keep", "b") == "b"
         # Taking turns costs no new process.
-        assert (attempt(first, "keep", "a"), attempt(second, "keep", "b")) == ("aa", "bb")
+        assert (attempt(first, "keep", "c"), attempt(second, "keep", "d")) == ("ac", "bd")
         maps = Path(f"/proc/{attempt(second, 'pid')}/maps").read_text()
         assert maps.count("memfd:") == 1
 

@@ -87,6 +87,6 @@ fuzz() {
     mkdir -p "$folder/corpus"
     echo "fuzz: $subject" >&2
     bazel-fuzz-bin/tools/fuzz/fuzzer "-max_total_time=$seconds" -timeout=30 -verbosity=0 \
-      -print_final_stats=1 "-artifact_prefix=$folder/" "$folder/corpus"
+      -print_funcs=0 -print_final_stats=1 "-artifact_prefix=$folder/" "$folder/corpus"
   done
 }

@@ -93,8 +93,9 @@ std::string Sift(const at::Tensor& like, int value) {
 
 std::string Perform(std::string_view action, const std::string& text, const at::Tensor& x) {
   static std::string kept;
-  if (action == "keep") return kept += text;
-  if (action == "litter") x.new_full({1 << 20}, std::stoi(text));
+  // A call that throws is replayed in another precision too.
+  if (action == "keep") return kept.ends_with(text) ? kept : kept += text;
+  if (action == "litter") x.new_full({1 << 23}, std::stoi(text));
   if (action == "litter" || action == "sift") return Sift(x, std::stoi(text));
   if (action == "load") return kAtLoad;
   if (action == "pid") return std::to_string(getpid());
