@@ -10,7 +10,7 @@ void AddLimitFlags(CLI::App& serve, BlobLimits& limits) {
     return CLI::Range(least, uint64_t{1} << 46).description("");
   };
   AddSizeFlag(serve, "--memory", limits.memory_bytes,
-              "Tensors kept for all clients (default: half of the machine's memory)")
+              "Tensors kept for all clients (default: 2/3 of the machine's memory)")
       ->check(range(uint64_t{1} << 20));
   AddSizeFlag(serve, "--window", limits.window_bytes,
               "Tensors kept per process, at most (default: 1GiB)")

@@ -16,7 +16,7 @@ GIB = 1 << 30
 def test_jobs_that_together_need_more_than_the_memory_lose_nothing(tls):
     job = python("import torch\nfor i in range(8): torch.full((2 << 20,), float(i)).neg()")
     with (
-        serve(tls, "results.db", "--workers=1", "--memory=24MiB") as server,
+        serve(tls, "results.db", "--workers=1", "--memory=36MiB") as server,
         ThreadPoolExecutor() as pool,
     ):
         results = list(pool.map(lambda _: run(job, *server.flags), range(2)))
@@ -36,7 +36,7 @@ def test_a_call_past_max_call_is_skipped_and_its_neighbour_is_judged(tls):
 
 @pytest.mark.skipif(
     not os.environ.get("OPJUDGE_LARGE_TESTS"),
-    reason="takes 11 GiB of memory; set OPJUDGE_LARGE_TESTS=1",
+    reason="takes 16 GiB of memory; set OPJUDGE_LARGE_TESTS=1",
 )
 @pytest.mark.parametrize("remote", [False, True], ids=["embedded", "remote"])
 def test_a_tensor_of_5_gib_is_judged(tls, remote):
@@ -51,4 +51,4 @@ def test_a_tensor_of_5_gib_is_judged(tls, remote):
         with judge.capture():
             assert x.amax().tolist() == 7
     judged = {(verdict.op, verdict.status) for verdict in judge.verdicts()}
-    assert judged == {("aten::amax", "pass")}
+    assert judged == {("aten::amax", "pass")}, judge.verdicts()

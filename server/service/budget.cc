@@ -33,7 +33,7 @@ bool IsTimeToLog(std::chrono::steady_clock::time_point& next) {
 
 Budget::Budget(const BlobLimits& limits)
     : limits_(limits), patience_(absl::ToChronoNanoseconds(limits.patience)) {
-  if (limits_.memory_bytes == 0) limits_.memory_bytes = AvailableMemory() / 2;
+  if (limits_.memory_bytes == 0) limits_.memory_bytes = AvailableMemory() / 3 * 2;
 }
 
 absl::StatusOr<std::unique_ptr<Budget::Lease>> Budget::Admit(const std::string& name) {
@@ -41,7 +41,7 @@ absl::StatusOr<std::unique_ptr<Budget::Lease>> Budget::Admit(const std::string& 
   Owner& owner = owners_.try_emplace(name, Owner{.name = name}).first->second;
   if (owner.leases.size() >= limits_.max_streams) {
     if (IsTimeToLog(next_refusal_log_)) {
-      Log("too_many_streams", {{"owner", name}, {"limit", limits_.max_streams}});
+      Log("too-many-streams", {{"owner", name}, {"limit", limits_.max_streams}});
     }
     return absl::UnavailableError(absl::StrCat("this certificate already has ", owner.leases.size(),
                                                " streams; wait, or raise --max-streams"));
@@ -134,8 +134,8 @@ void Budget::RecallFor(const Lease& waiter, uint64_t bytes, bool from_its_owner)
     if (can_wait && !std::get<0>(candidates.back()) && coming + later >= bytes) return;
     Lease& lease = *std::get<Lease*>(candidates.back());
     if (IsTimeToLog(next_recall_log_)) {
-      Log("memory_full", {{"recalling", lease.owner_.name},
-                          {"its_bytes", lease.owner_.held},
+      Log("memory-full", {{"recalling", lease.owner_.name},
+                          {"holding", lease.owner_.held},
                           {"for", waiter.owner_.name},
                           {"memory", limits_.memory_bytes}});
     }

@@ -29,7 +29,7 @@ struct BlobLimits {
   uint64_t window_bytes = uint64_t{1} << 30;
   // What a single call may take.
   uint64_t max_call_bytes = uint64_t{32} << 30;
-  // For all streams together. 0 means half of what the machine or its container has.
+  // For all streams together. 0 means two thirds of what the machine or its container has.
   uint64_t memory_bytes = 0;
   // For each owner.
   uint32_t max_streams = 2048;
@@ -125,7 +125,7 @@ class Budget {
   BlobLimits limits_;
   const Clock::duration patience_;
 
-  std::mutex mutex_;  // guards what follows
+  std::mutex mutex_;                     // guards what follows
   std::map<std::string, Owner> owners_;  // those with leases
   uint64_t held_ = 0;
   Clock::time_point next_refusal_log_;

@@ -1,6 +1,7 @@
 #include "server/service/server.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -29,12 +30,21 @@ absl::Status CheckWorkerProgram(const std::string& program) {
                                                     std::strerror(errno), "; reinstall opjudge"));
 }
 
+// Each stream takes a descriptor, and the usual soft limit is 1,024.
+void RaiseOpenFileLimit() {
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Listen(const Options& options, Sink& sink,
                                                        const std::string& address, Gate& gate) {
   if (absl::Status status = CheckAddress(address); !status.ok()) return status;
   if (absl::Status status = CheckWorkerProgram(options.pool.program); !status.ok()) return status;
+  RaiseOpenFileLimit();
   InitializeGrpc();
   std::unique_ptr<Server> server(new Server(options, sink, &gate));
   grpc::EnableDefaultHealthCheckService(true);

@@ -148,8 +148,6 @@ TEST_F(StreamRulesTest, WhatIsStoredOfACallIsBounded) {
 }
 
 TEST_F(StreamRulesTest, HellosAccountsAndRequestsAreBounded) {
-  EXPECT_THAT(server_.Connect(std::string(kMaxNameBytes + 1, 'h')).Finish().error_message(),
-              HasSubstr("a host with more than"));
   EXPECT_THAT(End({Parsed("hello {}")}), HasSubstr("hello twice"));
   EXPECT_THAT(End({Parsed("account { captured: 0x8000000000000000 }")}), HasSubstr("impossible"));
   EXPECT_THAT(End({Parsed("account { tallies { kind: 99 } }")}), HasSubstr("tally"));

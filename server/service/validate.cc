@@ -72,7 +72,8 @@ absl::Status ValidateValue(const v1::Value& value, const v1::Call& call, int dep
     return Invalid("is the unknown dtype ", static_cast<int>(value.dtype()));
   }
   if (value.text().size() > kMaxTextBytes) return TooLong("is a text", kMaxTextBytes);
-  if (value.device().size() + value.layout().size() + value.memory_format().size() > kMaxNameBytes) {
+  if (value.device().size() + value.layout().size() + value.memory_format().size() >
+      kMaxNameBytes) {
     return TooLong("is a name", kMaxNameBytes);
   }
   if (value.has_list()) {
@@ -160,10 +161,6 @@ absl::Status ValidateAccount(v1::Account& account) {
 }  // namespace
 
 absl::Status ValidateRequest(v1::JudgeRequest& request) {
-  const v1::Hello& hello = request.hello();
-  if (std::max(hello.run().size(), hello.host().size()) > kMaxNameBytes) {
-    return Breach("named a run or a host with more than ", kMaxNameBytes, " bytes");
-  }
   if (request.calls_size() + request.withheld_calls_size() > kMaxRequestCalls) {
     return Breach("sent more than ", kMaxRequestCalls, " calls in one message");
   }
@@ -203,9 +200,9 @@ absl::Status ValidateCall(const v1::Call& call, uint64_t memory_bytes) {
     result_bytes += ExpandedBytes(call.results(i));
   }
   if (result_bytes <= static_cast<double>(memory_bytes)) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrCat("the results expand to ", result_bytes, " bytes, and a worker may use ",
-                   memory_bytes, "; raise the server's --worker-memory"));
+  return absl::ResourceExhaustedError(absl::StrCat("the results expand to ", result_bytes,
+                                                   " bytes, and a worker may use ", memory_bytes,
+                                                   "; raise the server's --worker-memory"));
 }
 
 }  // namespace opjudge

@@ -16,14 +16,14 @@ inline constexpr int kMaxListItems = 1 << 20;
 // And as many results.
 inline constexpr int kMaxArguments = 1024;
 inline constexpr int kMaxRequestCalls = 1 << 16;
-// Of an operator, an argument, a device, a host and the like.
+// Of an operator, an argument, a device and the like.
 inline constexpr size_t kMaxNameBytes = 1024;
 // Of a module's path, a source line and why a call is unreadable, which are cut to this.
 inline constexpr size_t kMaxNoteBytes = 4096;
 // Of a schema or a text argument.
 inline constexpr size_t kMaxTextBytes = size_t{1} << 20;
 
-// Checks the hello, the account and the number of calls. An error ends the stream.
+// Checks the account and the number of calls. An error ends the stream.
 absl::Status ValidateRequest(v1::JudgeRequest& request);
 
 // Makes the origin fit to be stored, as it is even with a skip. InvalidArgument if it was wrong,
