@@ -4,13 +4,11 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":agent_command",
-        ":flags",
         ":messages",
-        ":options",
         ":run_command",
         ":serve_command",
+        ":submit_command",
         "//cli/offline:commands",
-        "//common:selection",
         "//common:version",
         "@conda//:absl",
         "@conda//:cli11",
@@ -23,11 +21,12 @@ cc_library(
     hdrs = ["agent_command.h"],
     deps = [
         ":judging",
+        ":judging_flags",
         ":messages",
-        ":options",
         ":signals",
         "//common:channel",
         "@conda//:absl",
+        "@conda//:cli11",
     ],
 )
 
@@ -43,10 +42,13 @@ cc_library(
     srcs = ["findings.cc"],
     hdrs = ["findings.h"],
     deps = [
+        ":messages",
+        ":status_line",
         "//client/transport:observer",
         "//common:file_descriptor",
         "//server/report:json",
         "//server/report:summary",
+        "//server/report:text",
         "@conda//:absl",
     ],
 )
@@ -62,15 +64,15 @@ cc_library(
     hdrs = ["judging.h"],
     deps = [
         ":findings",
-        ":installation",
+        ":messages",
         ":options",
+        ":server_link",
+        ":shell",
         "//client/transport:agent",
-        "//client/transport:connection",
-        "//common/tls:identity",
-        "//server/service:server",
-        "//server/service:worker_process",
-        "//server/sink",
-        "//server/sink:sqlite_sink",
+        "//client/transport/recording:segment_writer",
+        "//common:random_id",
+        "//common:run_name",
+        "//common:standard",
         "@conda//:absl",
     ],
 )
@@ -94,14 +96,18 @@ cc_library(
     hdrs = ["run_command.h"],
     deps = [
         ":child",
+        ":flags",
         ":installation",
         ":judging",
+        ":judging_flags",
         ":messages",
-        ":options",
+        ":selection_flags",
+        ":shell",
         ":signals",
         ":status_line",
-        "//server/report:summary",
+        "//common:selection",
         "@conda//:absl",
+        "@conda//:cli11",
     ],
 )
 
@@ -144,6 +150,82 @@ cc_library(
     srcs = ["status_line.cc"],
     hdrs = ["status_line.h"],
     deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "judging_flags",
+    srcs = ["judging_flags.cc"],
+    hdrs = ["judging_flags.h"],
+    deps = [
+        ":flags",
+        ":options",
+        "@conda//:absl",
+        "@conda//:cli11",
+    ],
+)
+
+cc_library(
+    name = "selection_flags",
+    srcs = ["selection_flags.cc"],
+    hdrs = ["selection_flags.h"],
+    deps = [
+        "@conda//:absl",
+        "@conda//:cli11",
+    ],
+)
+
+cc_library(
+    name = "shell",
+    srcs = ["shell.cc"],
+    hdrs = ["shell.h"],
+    deps = [
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "server_link",
+    srcs = ["server_link.cc"],
+    hdrs = ["server_link.h"],
+    deps = [
+        ":installation",
+        ":options",
+        "//client/transport:connection",
+        "//server/service:server",
+        "//server/service:worker_process",
+        "//server/sink:sqlite_sink",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "submit_command",
+    srcs = ["submit_command.cc"],
+    hdrs = ["submit_command.h"],
+    deps = [
+        ":flags",
+        ":judging_flags",
+        ":messages",
+        ":signals",
+        ":submitter",
+        "@conda//:absl",
+        "@conda//:cli11",
+    ],
+)
+
+cc_library(
+    name = "submitter",
+    srcs = ["submitter.cc"],
+    hdrs = ["submitter.h"],
+    deps = [
+        ":findings",
+        ":messages",
+        ":server_link",
+        "//client/transport:agent_state",
+        "//client/transport:retries",
+        "//client/transport:submission",
+        "//server/report:text",
+    ],
 )
 
 # Here, because only this package may know both the client and the server.

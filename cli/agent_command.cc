@@ -3,8 +3,13 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <memory>
+#include <thread>
+
+#include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
 #include "cli/judging.h"
+#include "cli/judging_flags.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
 #include "common/channel.h"
@@ -24,18 +29,17 @@ int Refuse(Channel& control, std::string_view error) {
   return kExitMisusedOrIncomplete;
 }
 
-}  // namespace
-
-int AgentCommand(const JudgingOptions& options) {
+int Serve(const JudgingOptions& options) {
   if (!HasControlChannel()) return RefuseAsAgent("only a Judge starts an agent; use `opjudge run`");
   fcntl(kControlDescriptor, F_SETFD, FD_CLOEXEC);
   Channel control(FileDescriptor{kControlDescriptor});
 
   // Ctrl-C is for the user's program, which may still want its verdicts.
-  const Signals never_awaited({SIGINT});
+  Signals signals({SIGINT});
   const auto judging = Judging::Start(options, "");
   if (!judging.ok()) return Refuse(control, judging.status().message());
   Agent& agent = (*judging)->agent();
+  const std::jthread listener = signals.OnEach([&] { agent.Interrupt(); });
   control.Send(absl::StrCat("ok ", agent.name(), " ", (*judging)->run()));
   while (control.Receive()) {
   }
@@ -43,7 +47,20 @@ int AgentCommand(const JudgingOptions& options) {
   agent.EndIntake();
   while (!agent.AwaitDrained(absl::Hours(1))) {
   }
+  (*judging)->AdviseOnRecording();
   return (*judging)->findings().error().ok() ? 0 : kExitMisusedOrIncomplete;
+}
+
+}  // namespace
+
+void AddAgentCommand(CLI::App& app, int& exit_status) {
+  const auto options = std::make_shared<JudgingOptions>();
+  CLI::App* agent = app.add_subcommand("agent")->group("");
+  AddJudgingFlags(*agent, *options);
+  agent->callback([agent, options, &exit_status] {
+    CheckDeliveryFlags(*agent, options->delivery);
+    exit_status = Serve(*options);
+  });
 }
 
 int RefuseAsAgent(std::string_view error) {

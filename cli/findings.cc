@@ -4,11 +4,16 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cli/messages.h"
+#include "cli/status_line.h"
 #include "server/report/json.h"
+#include "server/report/text.h"
 
 namespace opjudge {
 namespace {
@@ -26,16 +31,23 @@ absl::StatusOr<std::unique_ptr<Findings>> Findings::Create(std::string json_path
   if (!json_path.empty()) {
     const int file = open(json_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (file < 0) return CannotWrite(json_path);
-    findings->json_ = FileDescriptor(file);
+    findings->json_ = std::make_shared<FileDescriptor>(file);
   }
   findings->json_path_ = std::move(json_path);
   return findings;
 }
 
+std::unique_ptr<Findings> Findings::NewSibling() const {
+  std::unique_ptr<Findings> sibling(new Findings);
+  sibling->json_path_ = json_path_;
+  sibling->json_ = json_;
+  return sibling;
+}
+
 absl::Status Findings::OnVerdicts(std::string_view client,
                                   std::span<const v1::Verdict* const> verdicts) {
   std::string lines;
-  if (json_.valid()) {
+  if (json_ != nullptr) {
     for (const v1::Verdict* verdict : verdicts) AppendJsonLine(client, *verdict, lines);
   }
   std::lock_guard lock(mutex_);
@@ -47,6 +59,31 @@ void Findings::OnEnd(const v1::Account& account, const absl::Status& status) {
   std::lock_guard lock(mutex_);
   summary_.AddClient(&account);
   error_.Update(status);
+}
+
+void Findings::OnRecorded(uint64_t calls) {
+  std::lock_guard lock(mutex_);
+  summary_.AddRecorded(calls);
+}
+
+void Findings::OnUnfinished(const absl::Status& status) {
+  std::lock_guard lock(mutex_);
+  summary_.AddClient(nullptr);
+  error_.Update(status);
+}
+
+void Findings::OnJudgedEarlier(uint64_t calls) {
+  std::lock_guard lock(mutex_);
+  summary_.AddJudgedEarlier(calls);
+}
+
+int Findings::Conclude(std::string_view run) const {
+  const char* no_colour = std::getenv("NO_COLOR");
+  const bool colour = StderrIsTerminal() && (no_colour == nullptr || *no_colour == '\0');
+  std::fputs(RenderText(summary_, run, colour).c_str(), stderr);
+  if (!error_.ok()) Say(Printable(OneLine(error_.message())));
+  if (summary_.failed() > 0) return kExitCallFailed;
+  return summary_.complete() && error_.ok() ? 0 : kExitMisusedOrIncomplete;
 }
 
 std::string Findings::Progress() const {
@@ -65,7 +102,7 @@ bool Findings::any_failed() const {
 
 absl::Status Findings::WriteJson(std::string_view lines) {
   while (!lines.empty()) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(json_.get(), lines.data(), lines.size()));
+    const ssize_t written = TEMP_FAILURE_RETRY(write(json_->get(), lines.data(), lines.size()));
     if (written < 0) return CannotWrite(json_path_);
     lines.remove_prefix(written);
   }

@@ -19,16 +19,25 @@ class Findings final : public Observer {
  public:
   // Empties or creates the file. An empty path means none.
   static absl::StatusOr<std::unique_ptr<Findings>> Create(std::string json_path);
+  // For another run, whose verdicts go to the same file. Only one may get verdicts at a time.
+  std::unique_ptr<Findings> NewSibling() const;
 
   absl::Status OnVerdicts(std::string_view client,
                           std::span<const v1::Verdict* const> verdicts) override;
+  void OnRecorded(uint64_t calls) override;
   void OnEnd(const v1::Account& account, const absl::Status& status) override;
+  // In place of `OnEnd`, for a process that has left no account.
+  void OnUnfinished(const absl::Status& status);
+  void OnJudgedEarlier(uint64_t calls);
 
   // Such as "120 passed, 1 failed, 3 skipped". Empty before the first verdict.
   std::string Progress() const;
   bool any_failed() const;
 
-  // These two are for when the agent has drained.
+  // The rest is for when the agent has drained.
+
+  // Prints the summary, and returns the exit status that it calls for.
+  int Conclude(std::string_view run) const;
   const Summary& summary() const { return summary_; }
   // The first reason why a process lacks verdicts.
   const absl::Status& error() const { return error_; }
@@ -39,7 +48,7 @@ class Findings final : public Observer {
   absl::Status WriteJson(std::string_view lines);
 
   std::string json_path_;
-  FileDescriptor json_;
+  std::shared_ptr<FileDescriptor> json_;  // may be null
 
   mutable std::mutex mutex_;  // guards the file and what follows
   Summary summary_;

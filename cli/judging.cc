@@ -1,63 +1,103 @@
 #include "cli/judging.h"
 
-#include <utility>
+#include <unistd.h>
 
-#include "cli/installation.h"
-#include "server/service/worker_process.h"
-#include "server/sink/sqlite_sink.h"
+#include <cstdlib>
+#include <filesystem>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "cli/messages.h"
+#include "cli/shell.h"
+#include "client/transport/recording/segment_writer.h"
+#include "common/random_id.h"
+#include "common/run_name.h"
+#include "common/standard.h"
 
 namespace opjudge {
+namespace {
+
+using std::filesystem::absolute;
+
+// /tmp comes last, since it is often memory, and emptied at boot.
+std::filesystem::path DefaultSpillPlace() {
+  const char* chosen = std::getenv("TMPDIR");
+  for (const char* place : {chosen, "/var/tmp"}) {
+    if (place != nullptr && access(place, W_OK | X_OK) == 0) return place;
+  }
+  return "/tmp";
+}
+
+// It works from any folder.
+std::string SubmitCommand(const std::filesystem::path& folder, const DeliveryOptions& delivery) {
+  std::vector<std::string> words = {"opjudge", "submit", folder};
+  if (!delivery.server.empty()) {
+    words.insert(words.end(),
+                 {"--server", delivery.server, "--tls", absolute(delivery.tls.folder)});
+    if (const std::string& file = delivery.tls.passphrase_file; !file.empty()) {
+      words.insert(words.end(), {"--passphrase-file", absolute(file)});
+    }
+  }
+  return ShellCommand(words);
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Judging>> Judging::Start(const JudgingOptions& options,
                                                         const std::string& command) {
   std::unique_ptr<Judging> judging(new Judging);
-  absl::Status connected =
-      options.server.empty() ? judging->ConnectEmbedded(options) : judging->ConnectRemote(options);
-  if (!connected.ok()) return connected;
-
-  if (IsPartOfDatabase(options.json, options.database)) {
-    return absl::InvalidArgumentError("--json would overwrite the database; give it another file");
-  }
-  auto findings = Findings::Create(options.json);
-  if (!findings.ok()) return findings.status();
-  judging->findings_ = *std::move(findings);
-
-  v1::OpenRunRequest request;
-  request.set_name(options.run_id);
-  request.set_standard(options.standard);
-  request.set_command(command);
-  absl::StatusOr<std::string> run = judging->connection_->OpenRun(request);
-  if (!run.ok()) return run.status();
-  judging->run_ = *std::move(run);
-
-  judging->agent_.emplace(SessionOptions{.run = judging->run_}, *judging->connection_,
-                          *judging->findings_);
+  judging->session_ = {.run = options.delivery.run_id,
+                       .standard = options.standard,
+                       .command = command,
+                       .max_stall = options.max_stall,
+                       .max_spill_bytes = options.max_spill_bytes};
+  ABSL_RETURN_IF_ERROR(options.record.empty() ? judging->StartDelivering(options)
+                                              : judging->StartRecording(options));
   return judging;
 }
 
-absl::Status Judging::ConnectRemote(const JudgingOptions& options) {
-  absl::StatusOr<Connection> connection = Connection::Remote(options.server, options.tls);
-  if (!connection.ok()) return connection.status();
-  connection_ = *std::move(connection);
+void Judging::AdviseOnRecording() const {
+  // A spill that was delivered has left an empty folder, or none.
+  const bool kept =
+      link_ ? rmdir(session_.folder.c_str()) != 0 && access(session_.folder.c_str(), F_OK) == 0
+            : findings_->summary().recorded() > 0;
+  if (kept) Say(session_.submit_advice);
+}
+
+absl::Status Judging::StartRecording(const JudgingOptions& options) {
+  // No server will object before the job has run.
+  if (!FindStandard(session_.standard)) {
+    return absl::InvalidArgumentError(NoSuchStandard(session_.standard));
+  }
+  ABSL_RETURN_IF_ERROR(CheckRunName(session_.run));
+  if (session_.run.empty()) session_.run = MakeUpRunName(absl::Now());
+  session_.folder = absolute(options.record);
+  session_.submit_advice = absl::StrCat("to judge the recording, run: ",
+                                        SubmitCommand(session_.folder, options.delivery));
+  ABSL_RETURN_IF_ERROR(recording::MakeFolder(session_.folder));
+  ABSL_ASSIGN_OR_RETURN(findings_, Findings::Create(""));
+  agent_.emplace(session_, *findings_);
   return absl::OkStatus();
 }
 
-absl::Status Judging::ConnectEmbedded(const JudgingOptions& options) {
-  for (const std::string& plugin : options.plugins) {
-    if (absl::Status status = CheckPlugin(WorkerProgram(), plugin); !status.ok()) return status;
+absl::Status Judging::StartDelivering(const JudgingOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(link_, ServerLink::Open(options.delivery));
+  if (!link_->connection().embedded()) {
+    if (!options.spill.empty()) {
+      ABSL_RETURN_IF_ERROR(recording::MakeFolder(options.spill));
+    }
+    const auto place = options.spill.empty() ? DefaultSpillPlace().native() : options.spill;
+    session_.folder = absolute(place) / ("opjudge-spill-" + RandomId());
+    session_.submit_advice =
+        absl::StrCat("what is undelivered stays as a recording; to judge it, run: ",
+                     SubmitCommand(session_.folder, options.delivery));
   }
-  auto sink = OpenSqliteSink(options.database, SinkAccess::kWrite);
-  if (!sink.ok()) return sink.status();
-  sink_ = *std::move(sink);
-  auto server = Server::Embed({.pool = {.program = WorkerProgram(),
-                                        .plugins = options.plugins,
-                                        .workers = options.workers,
-                                        .must_confine = false}},
-                              *sink_);
-  if (!server.ok()) return server.status();
-  server_ = *std::move(server);
-  connection_ = Connection::Embedded(
-      server_->Connect(), [this](auto memory) { return server_->Share(std::move(memory)); });
+  ABSL_ASSIGN_OR_RETURN(findings_, Findings::Create(options.delivery.json));
+  ABSL_ASSIGN_OR_RETURN(session_.run,
+                        link_->OpenRun(session_.run, session_.standard, session_.command));
+  agent_.emplace(session_, link_->connection(), *findings_);
   return absl::OkStatus();
 }
 

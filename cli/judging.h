@@ -7,36 +7,35 @@
 #include "absl/status/statusor.h"
 #include "cli/findings.h"
 #include "cli/options.h"
+#include "cli/server_link.h"
 #include "client/transport/agent.h"
-#include "client/transport/connection.h"
-#include "server/service/server.h"
-#include "server/sink/sink.h"
 
 namespace opjudge {
 
-// An agent with an open run, and the embedded server behind it if no other was named.
+// An agent with an open run, or with a recording.
 class Judging {
  public:
   // Fails on all that can be known to be wrong before the first call.
   static absl::StatusOr<std::unique_ptr<Judging>> Start(const JudgingOptions& options,
                                                         const std::string& command);
 
-  const std::string& run() const { return run_; }
+  const std::string& run() const { return session_.run; }
   Agent& agent() { return *agent_; }
   const Findings& findings() const { return *findings_; }
+
+  // Once the agent has drained: says how to submit what it has left on the disk, if anything.
+  void AdviseOnRecording() const;
 
  private:
   Judging() = default;
 
-  absl::Status ConnectRemote(const JudgingOptions& options);
-  absl::Status ConnectEmbedded(const JudgingOptions& options);
+  absl::Status StartRecording(const JudgingOptions& options);
+  absl::Status StartDelivering(const JudgingOptions& options);
 
+  SessionOptions session_;
   // Each uses those before it.
   std::unique_ptr<Findings> findings_;
-  std::unique_ptr<Sink> sink_;
-  std::unique_ptr<Server> server_;
-  std::optional<Connection> connection_;
-  std::string run_;
+  std::unique_ptr<ServerLink> link_;
   std::optional<Agent> agent_;
 };
 

@@ -1,15 +1,17 @@
-// What the flags of each command say.
+// What the flags of the commands that judge say.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "common/tls/identity.h"
 
 namespace opjudge {
 
-// For `run` and `agent`.
-struct JudgingOptions {
+// Where calls go, and their verdicts: for `run`, `agent` and `submit`.
+struct DeliveryOptions {
   // Empty for an embedded server.
   std::string server;
   TlsOptions tls;
@@ -18,16 +20,19 @@ struct JudgingOptions {
   int workers = 0;
   std::vector<std::string> plugins;
   std::string run_id;
-  std::string standard = "calibrated";
   std::string json;
 };
 
-struct RunOptions {
-  JudgingOptions judging;
-  // As Selection::Parse reads it.
-  std::string selection;
-  bool fail_fast = false;
-  std::vector<std::string> command;
+// For `run` and `agent`.
+struct JudgingOptions {
+  DeliveryOptions delivery;
+  std::string standard = "calibrated";
+  // If not empty, calls go to this folder and to no server.
+  std::string record;
+  // Empty for the default place.
+  std::string spill;
+  uint64_t max_spill_bytes = uint64_t{10} << 30;
+  absl::Duration max_stall = absl::Minutes(5);
 };
 
 }  // namespace opjudge

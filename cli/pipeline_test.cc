@@ -1,10 +1,12 @@
 // An agent and a server together, between a fake capture and fake workers.
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -45,7 +47,7 @@ class PipelineTest : public testing::Test, public Observer {
     std::lock_guard lock(mutex_);
     std::vector<v1::Verdict>& all = verdicts_[std::string(client)];
     for (const v1::Verdict* verdict : verdicts) {
-      EXPECT_EQ(verdict->origin().sequence(), all.size());
+      EXPECT_EQ(verdict->origin().sequence(), first_sequence_ + all.size());
       all.push_back(*verdict);
     }
     return observer_error_;
@@ -94,6 +96,7 @@ class PipelineTest : public testing::Test, public Observer {
       .pool = {.program = "server/service/test_util/fake_worker", .workers = 2}};
   SessionOptions session_;
   absl::Status observer_error_;
+  std::atomic<uint64_t> first_sequence_ = 0;
 
   std::mutex mutex_;
   std::map<std::string, std::vector<v1::Verdict>> verdicts_;
@@ -173,6 +176,7 @@ TEST_P(EitherServerTest, AWorkerThatCannotStartEndsTheStreamAtOnce) {
   StartAgent(GetParam());
   FakeCapture capture(agent_->name());
   capture.Call("add");
+  capture.Flush();
   EXPECT_FALSE(capture.Await(1));
   EXPECT_THAT(capture.ledger().reason(), HasSubstr("/bin/false exited with status 1"));
   EXPECT_THAT(Drain(), HasSubstr("the worker did not start"));
@@ -241,12 +245,75 @@ TEST_F(PipelineTest, ARestartedServerGetsWhatHasNoVerdict) {
   EXPECT_TRUE(Stored().complete);
 }
 
+TEST_F(PipelineTest, OutagesAtAnyMomentCostNoCallAndLeaveNothingOnTheDisk) {
+  session_.folder = testing::TempDir() + "/" + RandomId();
+  session_.max_spill_bytes = 8 * kMiB;
+  StartAgent(/*embedded=*/false);
+  FakeCapture capture(agent_->name());
+  std::mt19937 random(3);
+  uint64_t calls = 0;
+  const auto train = [&] {
+    for (const uint64_t end = calls + 1 + random() % 300; calls < end; ++calls) {
+      capture.Call(calls % 9 == 0 ? "slow" : "add", {Bytes(2000, calls), Bytes(100, calls % 5)});
+    }
+  };
+  for (int outage = 0; outage < 6; ++outage) {
+    train();
+    ASSERT_TRUE(capture.Await(random() % calls));
+    server_.reset();
+    train();
+    while (capture.ledger().released() < calls) {
+      capture.ledger().AwaitRelease(calls, std::chrono::milliseconds(100));
+    }
+    ASSERT_LT(capture.ledger().settled(), calls);
+    ASSERT_GT(agent_->stored_bytes(), 0);
+    Listen();
+  }
+  ASSERT_EQ(Drain(), "");
+  for (uint64_t i = 0; i < calls; ++i) {
+    ASSERT_EQ(verdicts_[capture.id()].at(i).reason(),
+              Fingerprint(Bytes(2000, i)) + Fingerprint(Bytes(100, i % 5)));
+  }
+  EXPECT_EQ(Stored().passed, calls);
+  EXPECT_TRUE(Stored().complete);
+  EXPECT_TRUE(std::filesystem::is_empty(session_.folder));
+}
+
+TEST_F(PipelineTest, ASlowServerCausesNoSpill) {
+  session_.folder = testing::TempDir() + "/" + RandomId();
+  StartAgent(/*embedded=*/false);
+  FakeCapture capture(agent_->name());
+  for (int i = 0; i < 200; ++i) capture.Call("slow", {Bytes(1000, i)});
+  ASSERT_EQ(Drain(), "");
+  EXPECT_FALSE(std::filesystem::exists(session_.folder));
+}
+
+TEST_F(PipelineTest, ASpillThatWasDeletedIsReportedAndLaterCallsAreJudged) {
+  session_.folder = testing::TempDir() + "/" + RandomId();
+  StartAgent(/*embedded=*/false);
+  server_.reset();
+  FakeCapture capture(agent_->name());
+  capture.Call("add");
+  while (capture.ledger().released() < 1) {
+    capture.ledger().AwaitRelease(1, std::chrono::milliseconds(100));
+  }
+  std::filesystem::remove_all(session_.folder);
+  Listen();
+  EXPECT_FALSE(capture.Await(1));
+  first_sequence_ = 1;
+  capture.Call("add");
+  EXPECT_THAT(Drain(), HasSubstr("damaged or gone"));
+  EXPECT_EQ(Stored().passed, 1);
+  EXPECT_FALSE(Stored().complete);
+}
+
 TEST_F(PipelineTest, AServerThatStaysAwayReleasesTheProcess) {
   session_.patience = absl::Milliseconds(200);
   StartAgent(/*embedded=*/false);
   server_.reset();
   FakeCapture capture(agent_->name());
   capture.Call("add");
+  capture.Flush();
   EXPECT_FALSE(capture.Await(1));
   EXPECT_THAT(Drain(), HasSubstr("gave up on the server"));
 }

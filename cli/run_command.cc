@@ -1,23 +1,27 @@
 #include "cli/run_command.h"
 
-#include <cstdio>
 #include <cstdlib>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "cli/child.h"
+#include "cli/flags.h"
 #include "cli/installation.h"
 #include "cli/judging.h"
+#include "cli/judging_flags.h"
 #include "cli/messages.h"
+#include "cli/selection_flags.h"
+#include "cli/shell.h"
 #include "cli/signals.h"
 #include "cli/status_line.h"
-#include "server/report/summary.h"
+#include "common/selection.h"
 
 namespace opjudge {
 namespace {
@@ -27,12 +31,16 @@ constexpr absl::Duration kRefresh = absl::Milliseconds(200);
 constexpr absl::Duration kGrace = absl::Seconds(40);
 constexpr absl::Duration kStragglerGrace = absl::Seconds(10);
 
-void AppendShellWord(std::string* out, std::string_view word) {
-  if (!word.empty() && word.find_first_of(" \t\n\"'\\$`&|;<>()*?[]{}#~!") == word.npos) {
-    absl::StrAppend(out, word);
-  } else {
-    absl::StrAppend(out, "'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
-  }
+struct RunOptions {
+  JudgingOptions judging;
+  std::string selection;
+  bool fail_fast = false;
+  std::vector<std::string> command;
+};
+
+bool AsksToEnd(int signal) {
+  const bool ends = signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+  return ends && !IsIgnored(signal);
 }
 
 std::map<std::string, std::string> CaptureVariables(const Agent& agent,
@@ -58,6 +66,7 @@ class Supervisor {
       if (fail_fast && !ended_at && judging_.findings().any_failed()) {
         ended_at = absl::Now();
         child.Signal(SIGTERM);
+        judging_.agent().Interrupt();
       }
       if (ended_at && absl::Now() - *ended_at > kGrace) child.Signal(SIGKILL);
       const std::optional<siginfo_t> signal = signals_.Await(kRefresh);
@@ -67,6 +76,7 @@ class Supervisor {
         continue;
       }
       child.Forward(*signal);
+      if (AsksToEnd(signal->si_signo)) judging_.agent().Interrupt();
       if (signal->si_signo == SIGTSTP) Pause();
     }
   }
@@ -89,18 +99,18 @@ class Supervisor {
       ShowProgress("; waiting for the last verdicts");
       const std::optional<siginfo_t> signal = signals_.Await(absl::ZeroDuration());
       if (!signal) continue;
-      const int number = signal->si_signo;
-      if (number == SIGTSTP) Pause();
-      const bool ends =
-          number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
-      if (ends && !IsIgnored(number)) agent.Abort();
+      if (signal->si_signo == SIGTSTP) Pause();
+      if (AsksToEnd(signal->si_signo)) agent.Abort();
     }
     line_.Hide();
   }
 
  private:
   void ShowProgress(std::string_view suffix) {
-    const std::string progress = judging_.findings().Progress();
+    std::string progress = judging_.findings().Progress();
+    if (const uint64_t bytes = judging_.agent().stored_bytes(); bytes > 0) {
+      absl::StrAppend(&progress, progress.empty() ? "" : ", ", (bytes >> 20) + 1, " MiB on disk");
+    }
     if (!progress.empty()) line_.Show(absl::StrCat("opjudge: ", progress, suffix));
   }
 
@@ -123,24 +133,17 @@ int Conclude(const Judging& judging) {
         "-S or -E, keep PYTHONPATH, and compute with torch");
     return kExitMisusedOrIncomplete;
   }
-  const char* no_colour = std::getenv("NO_COLOR");
-  const bool colour = StderrIsTerminal() && (no_colour == nullptr || *no_colour == '\0');
-  const Summary& summary = findings.summary();
-  std::fputs(RenderText(summary, judging.run(), colour).c_str(), stderr);
-  if (!findings.error().ok()) Say(findings.error().message());
-  if (summary.failed() > 0) return kExitCallFailed;
-  return summary.complete() && findings.error().ok() ? 0 : kExitMisusedOrIncomplete;
+  const int exit_status = findings.Conclude(judging.run());
+  judging.AdviseOnRecording();
+  return exit_status;
 }
 
-}  // namespace
-
-int RunCommand(const RunOptions& options) {
+int Run(const RunOptions& options) {
   const absl::StatusOr<std::string> program = FindProgram(options.command.front());
   if (!program.ok()) return Fail(program.status());
 
   Signals signals({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2});
-  const auto judging =
-      Judging::Start(options.judging, absl::StrJoin(options.command, " ", AppendShellWord));
+  const auto judging = Judging::Start(options.judging, ShellCommand(options.command));
   if (!judging.ok()) return Fail(judging.status());
 
   // The command did not exist yet when these came, so it would never get them.
@@ -164,6 +167,39 @@ int RunCommand(const RunOptions& options) {
     if (verdict_status == 0) verdict_status = kExitMisusedOrIncomplete;
   }
   return command_status != 0 ? command_status : verdict_status;
+}
+
+}  // namespace
+
+void AddRunCommand(CLI::App& app, int& exit_status) {
+  const auto options = std::make_shared<RunOptions>();
+  options->judging.delivery.database = kDefaultDatabase;
+  CLI::App* run = app.add_subcommand("run", "Run a command and judge its PyTorch operator calls");
+  AddJudgingFlags(*run, options->judging);
+  run->add_option("--record", options->judging.record,
+                  "Keep the calls here for `opjudge submit`, and use no server")
+      ->type_name("DIR");
+  run->add_flag("--fail-fast", options->fail_fast, "End the command once a call has failed");
+  AddSelectionFlags(*run, options->selection);
+  run->footer("The command comes last, after --, as in: opjudge run -- python train.py");
+  // Unlike a positional option, this leaves words such as "[a,b]" and "--" as they are.
+  run->prefix_command();
+  run->callback([run, options, &exit_status] {
+    CheckDeliveryFlags(*run, options->judging.delivery);
+    // Here, so that a mistake shows before the command starts.
+    Selection::Parse(options->selection);
+    options->command = run->remaining();
+    if (!options->command.empty() && options->command.front() == "--") {
+      options->command.erase(options->command.begin());
+    } else if (!options->command.empty() && options->command.front().starts_with('-')) {
+      throw CLI::ValidationError(absl::StrCat("there is no flag ", options->command.front()));
+    }
+    if (options->command.empty()) {
+      throw CLI::ValidationError(
+          "no command to run; name one, as in: opjudge run -- python train.py");
+    }
+    exit_status = Run(*options);
+  });
 }
 
 }  // namespace opjudge

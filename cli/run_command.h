@@ -1,10 +1,10 @@
+// `opjudge run`.
 #pragma once
 
-#include "cli/options.h"
+#include "CLI/App.hpp"
 
 namespace opjudge {
 
-// `opjudge run`. Returns the exit status.
-int RunCommand(const RunOptions& options);
+void AddRunCommand(CLI::App& app, int& exit_status);
 
 }  // namespace opjudge

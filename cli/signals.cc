@@ -1,5 +1,7 @@
 #include "cli/signals.h"
 
+#include <utility>
+
 namespace opjudge {
 
 Signals::Signals(std::initializer_list<int> awaited) {
@@ -18,6 +20,14 @@ std::optional<siginfo_t> Signals::Await(absl::Duration timeout) {
   siginfo_t info;
   if (sigtimedwait(&awaited_, &info, &limit) < 0) return std::nullopt;
   return info;
+}
+
+std::jthread Signals::OnEach(std::function<void()> handle) {
+  return std::jthread([this, handle = std::move(handle)](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      if (Await(absl::Milliseconds(20))) handle();
+    }
+  });
 }
 
 bool IsIgnored(int signal) {

@@ -2,8 +2,10 @@
 
 #include <signal.h>
 
+#include <functional>
 #include <initializer_list>
 #include <optional>
+#include <thread>
 
 #include "absl/time/time.h"
 
@@ -18,6 +20,8 @@ class Signals {
   Signals(std::initializer_list<int> awaited);
 
   std::optional<siginfo_t> Await(absl::Duration timeout);
+  // In place of `Await`: a thread that handles each signal, until it is destroyed.
+  std::jthread OnEach(std::function<void()> handle);
 
   // What a child should start with.
   const sigset_t& original_mask() const { return original_mask_; }

@@ -56,6 +56,20 @@ cc_library(
 )
 
 cc_library(
+    name = "memory_share",
+    hdrs = ["memory_share.h"],
+)
+
+cc_library(
+    name = "run_name",
+    hdrs = ["run_name.h"],
+    deps = [
+        ":random_id",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
     name = "upb",
     hdrs = ["upb.h"],
     deps = ["//proto:upb"],

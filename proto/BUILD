@@ -95,3 +95,20 @@ cc_library(
         "@conda//:upb",
     ],
 )
+
+cc_library(
+    name = "recording",
+    srcs = generate(
+        name = "recording_cc",
+        generator = "cpp",
+        protos = ["opjudge/v1/recording.proto"],
+        suffix = ".pb.cc",
+    ),
+    hdrs = generate(
+        name = "recording_h",
+        generator = "cpp",
+        protos = ["opjudge/v1/recording.proto"],
+        suffix = ".pb.h",
+    ),
+    deps = [":messages"],
+)

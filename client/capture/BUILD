@@ -35,6 +35,7 @@ cc_library(
         "//common:block_allocator",
         "//common:channel",
         "//common:ledger",
+        "//common:memory_share",
         "//common:random_id",
         "//common:shared_memory",
         "//common:upb",

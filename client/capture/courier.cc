@@ -13,7 +13,7 @@ void SendOrCountAsLost(Snapshot& snapshot) {
   try {
     snapshot.Send(/*urgent=*/false);
   } catch (const std::exception& error) {
-    snapshot.outbox().NoteLoss(error.what());
+    snapshot.outbox().NoteLoss(error);
   }
 }
 

@@ -1,8 +1,7 @@
 #include "client/capture/outbox.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -18,14 +17,8 @@ constexpr std::string_view kAgentGone = "opjudge's agent has ended; was it kille
 // How soon a sleeper notices that the agent has died.
 constexpr std::chrono::milliseconds kPatience{200};
 
-// A small share, since the agent and the workers map the memory of every rank under the same limit.
-uint64_t WithinLimits(uint64_t bytes) {
-  for (const auto resource : {RLIMIT_AS, RLIMIT_FSIZE}) {
-    rlimit limit{};
-    if (getrlimit(resource, &limit) == 0) bytes = std::min<uint64_t>(bytes, limit.rlim_cur / 16);
-  }
-  return bytes;
-}
+// A program may outlive a signal, so a wait that is about to end anyway should cost it no calls.
+constexpr std::chrono::seconds kStallAfterInterruption{1};
 
 std::string_view Serialize(const opjudge_v1_CaptureMessage* message, upb_Arena* arena) {
   std::size_t size = 0;
@@ -35,6 +28,9 @@ std::string_view Serialize(const opjudge_v1_CaptureMessage* message, upb_Arena* 
 }
 
 }  // namespace
+
+Outbox::Stalled::Stalled()
+    : std::runtime_error("the training was held back for too long; check on the server") {}
 
 Outbox::Outbox(std::string_view agent, const Options& options)
     : options_(options),
@@ -52,19 +48,44 @@ Outbox::Outbox(std::string_view agent, const Options& options)
 
 Outbox::~Outbox() { channel_.Shutdown(); }
 
+void Outbox::HoldUntil(const auto& has_room) {
+  Reclaim();
+  if (has_room()) return;
+  const auto start = std::chrono::steady_clock::now();
+  const uint32_t earlier_interruptions = ledger_.interruptions();
+  bool found_room = false;
+  while (!stalled()) {
+    ledger_.AwaitRelease(sent_ - unreleased_.size() + 1, kPatience);
+    Reclaim();
+    found_room = has_room();
+    if (found_room) break;
+    CheckOnAgent();
+    const auto held = std::chrono::steady_clock::now() - start;
+    const std::chrono::milliseconds limit = ledger_.max_stall();
+    const bool limited = limit.count() > 0;
+    const bool interrupted = ledger_.interruptions() != earlier_interruptions;
+    if (limited && 2 * held >= limit) ledger_.SetPressed(true);
+    if ((limited && held >= limit) || (interrupted && held >= kStallAfterInterruption)) {
+      stalled_until_ = sent_;
+    }
+  }
+  ledger_.SetPressed(false);
+  if (!found_room) throw Stalled();
+}
+
 Outbox::Block Outbox::Reserve(uint64_t size) {
   const std::scoped_lock lock(mutex_);
+  std::optional<uint64_t> offset;
   // Only calls that were sent are waited for: blocks that are still being filled, perhaps by this
   // very thread, would never come free.
-  for (Reclaim();; Reclaim()) {
-    if (unsettled_.empty() || allocator_.used_bytes() + size <= options_.window_bytes) {
-      if (const auto offset = allocator_.Allocate(size)) return {*offset, size};
+  HoldUntil([&] {
+    if (unreleased_.empty() || allocator_.used_bytes() + size <= options_.window_bytes) {
+      offset = allocator_.Allocate(size);
     }
-    if (unsettled_.empty()) {
-      throw std::length_error("the call's tensors exceed opjudge's shared memory");
-    }
-    Sleep(sent_ - unsettled_.size() + 1, kPatience);
-  }
+    return offset.has_value() || unreleased_.empty();
+  });
+  if (!offset) throw std::length_error("the call's tensors exceed opjudge's shared memory");
+  return {*offset, size};
 }
 
 void Outbox::Release(const Block& block) {
@@ -84,23 +105,24 @@ uint64_t Outbox::Send(opjudge_v1_Call* call, upb_Arena* arena, std::vector<Block
   opjudge_v1_CaptureMessage_set_urgent(message, urgent);
 
   const std::scoped_lock lock(mutex_);
-  for (Reclaim(); unsettled_.size() >= options_.window_calls; Reclaim()) {
-    Sleep(sent_ - unsettled_.size() + 1, kPatience);
-  }
+  HoldUntil([&] { return unreleased_.size() < options_.window_calls; });
   opjudge_v1_Origin_set_sequence(opjudge_v1_Call_mutable_origin(call, arena), sent_);
   if (!channel_.Send(Serialize(message, arena))) ledger_.Abandon(kAgentGone);
-  unsettled_.push_back(std::move(blocks));
+  unreleased_.push_back(std::move(blocks));
   return sent_++;
 }
 
-void Outbox::NoteLoss(std::string_view reason) {
-  const std::scoped_lock lock(mutex_);
-  if (first_loss_.empty()) first_loss_ = reason;
+void Outbox::NoteLoss(const std::exception& cause) {
+  if (dynamic_cast<const Stalled*>(&cause) != nullptr) {
+    Count(opjudge_v1_TALLY_KIND_STALLED, "calls that could wait no longer");
+  }
+  const std::scoped_lock lock(tallies_mutex_);
+  if (first_loss_.empty()) first_loss_ = cause.what();
 }
 
 void Outbox::Count(opjudge_v1_TallyKind kind, std::string_view what, uint64_t count) {
   // Each kind keeps to its share of the ledger, so that there is always room for "others".
-  constexpr std::size_t kShare = Ledger::kMaxTallies / 5 - 1;
+  constexpr std::size_t kShare = Ledger::kMaxTallies / 6 - 1;
   const std::scoped_lock lock(tallies_mutex_);
   auto& of_kind = tallies_[kind];
   if (of_kind.size() >= kShare && !of_kind.contains(what)) what = "others";
@@ -114,7 +136,6 @@ uint64_t Outbox::Flush() {
   opjudge_v1_CaptureMessage* message = opjudge_v1_CaptureMessage_new(arena.get());
   opjudge_v1_CaptureMessage_set_urgent(message, true);
   const std::scoped_lock lock(mutex_);
-  if (!first_loss_.empty()) throw std::runtime_error("calls were not judged: " + first_loss_);
   if (ledger_.settled() < sent_) channel_.Send(Serialize(message, arena.get()));
   return sent_;
 }
@@ -122,23 +143,25 @@ uint64_t Outbox::Flush() {
 bool Outbox::Await(uint64_t calls, std::chrono::milliseconds timeout) {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
   while (ledger_.settled() < calls) {
-    if (abandoned()) throw std::runtime_error(ledger_.reason());
+    if (ledger_.verdicts_ended()) throw std::runtime_error(ledger_.reason());
     if (std::chrono::steady_clock::now() >= deadline) return false;
-    Sleep(calls, std::min(timeout, kPatience));
+    ledger_.Await(calls, std::min(timeout, kPatience));
+    if (ledger_.settled() < calls) CheckOnAgent();
   }
+  const std::scoped_lock lock(tallies_mutex_);
+  if (!first_loss_.empty()) throw std::runtime_error("calls were not judged: " + first_loss_);
   return true;
 }
 
 void Outbox::Reclaim() {
-  const uint64_t settled = abandoned() ? sent_ : ledger_.settled();
-  for (; sent_ - unsettled_.size() < settled; unsettled_.pop_front()) {
-    for (const Block& block : unsettled_.front()) allocator_.Free(block.offset, block.size);
+  const uint64_t released = abandoned() ? sent_ : ledger_.released();
+  for (; sent_ - unreleased_.size() < released; unreleased_.pop_front()) {
+    for (const Block& block : unreleased_.front()) allocator_.Free(block.offset, block.size);
   }
 }
 
-void Outbox::Sleep(uint64_t calls, std::chrono::milliseconds timeout) {
-  ledger_.Await(calls, timeout);
-  if (ledger_.settled() < calls && !channel_.PeerIsRunning()) ledger_.Abandon(kAgentGone);
+void Outbox::CheckOnAgent() {
+  if (!channel_.PeerIsRunning()) ledger_.Abandon(kAgentGone);
 }
 
 }  // namespace opjudge

@@ -1,6 +1,7 @@
 // One process's line to the agent: the shared memory for blobs, and the channel for calls.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -8,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,22 +17,29 @@
 #include "common/block_allocator.h"
 #include "common/channel.h"
 #include "common/ledger.h"
+#include "common/memory_share.h"
 #include "common/shared_memory.h"
 #include "proto/opjudge/v1/account.upb.h"
 #include "proto/opjudge/v1/call.upb.h"
 
 namespace opjudge {
 
-// Holds the caller back while too much waits for a verdict. Safe to call from many threads.
+// Holds the caller back while the agent needs too much of the memory, but no longer than the
+// ledger's limit. Safe to call from many threads.
 class Outbox {
  public:
+  // What `Reserve` and `Send` throw in place of waiting any longer.
+  struct Stalled : std::runtime_error {
+    Stalled();
+  };
+
   struct Options {
-    // A single call may exceed this, once all before it are judged.
+    // A single call may exceed this, once all before it are released.
     uint64_t window_bytes = uint64_t{512} << 20;
     uint64_t window_calls = 8192;
     // Address space, not memory. It bounds the size of one call. Under `ulimit -v` or `-f` it
     // shrinks.
-    uint64_t capacity_bytes = uint64_t{64} << 30;
+    uint64_t capacity_bytes = kCallCapacityBytes;
   };
 
   struct Block {
@@ -51,26 +60,28 @@ class Outbox {
   // Gives the call the next sequence number, which it returns, and takes `blocks` as its blobs.
   uint64_t Send(opjudge_v1_Call* call, upb_Arena* arena, std::vector<Block> blocks, bool urgent);
 
-  // Tells the agent that someone waits. Returns how many calls were sent so far. Throws
-  // std::runtime_error if one was lost.
+  // Tells the agent that someone waits. Returns how many calls were sent so far.
   uint64_t Flush();
   // True once the first `calls` calls have their verdicts. Throws std::runtime_error if they never
-  // will.
+  // will, or if a call was lost.
   bool Await(uint64_t calls, std::chrono::milliseconds timeout);
 
   // Keeps the reason why a call that was counted as captured could not be sent.
-  void NoteLoss(std::string_view reason);
+  void NoteLoss(const std::exception& cause);
 
   void Count(opjudge_v1_TallyKind kind, std::string_view what, uint64_t count = 1);
 
   // Whether the agent has given up or gone, so that copying a call would be wasted.
   bool abandoned() const { return ledger_.abandoned(); }
+  // True from a wait that ran out until the agent has released all that was sent before it.
+  bool stalled() const { return ledger_.released() < stalled_until_; }
   Ledger& ledger() const { return ledger_; }
   const std::string& client() const { return client_; }
 
  private:
   void Reclaim();
-  void Sleep(uint64_t calls, std::chrono::milliseconds timeout);
+  void HoldUntil(const auto& has_room);
+  void CheckOnAgent();
 
   const Options options_;
   const std::string client_;
@@ -79,14 +90,16 @@ class Outbox {
   const std::shared_ptr<SharedMemory> memory_;
   Ledger& ledger_;
 
+  std::atomic<uint64_t> stalled_until_ = 0;
+
   std::mutex mutex_;  // guards sending, and what follows
   BlockAllocator allocator_;
   uint64_t sent_ = 0;
-  std::string first_loss_;
-  std::deque<std::vector<Block>> unsettled_;  // the blobs of the last calls that were sent
+  std::deque<std::vector<Block>> unreleased_;  // the blobs of the last calls that were sent
 
   // Apart from `mutex_`, so that counting never waits for the server.
   std::mutex tallies_mutex_;
+  std::string first_loss_;
   std::map<opjudge_v1_TallyKind, std::map<std::string, Ledger::Tally*, std::less<>>> tallies_;
 };
 

@@ -17,12 +17,13 @@ void TakenCall::Attempt(const auto& work) {
   Outbox& outbox = line_.outbox;
   try {
     if (outbox.abandoned()) throw std::runtime_error(outbox.ledger().reason());
+    if (outbox.stalled()) throw Outbox::Stalled();
     return work();
   } catch (const EncodeError& error) {
     outbox.Count(opjudge_v1_TALLY_KIND_NOT_VISIBLE, error.what());
   } catch (const std::exception& error) {
     outbox.ledger().CountCaptured();
-    outbox.NoteLoss(error.what());
+    outbox.NoteLoss(error);
   }
   snapshot_.reset();
 }

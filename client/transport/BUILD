@@ -4,6 +4,7 @@ cc_library(
     hdrs = ["agent.h"],
     visibility = ["//cli:__subpackages__"],
     deps = [
+        ":agent_state",
         ":connection",
         ":observer",
         ":session",
@@ -59,9 +60,9 @@ cc_library(
         ":backlog",
         "//common:channel",
         "//common:shared_memory",
+        "//common/wire:blob_hash",
         "//proto:messages",
         "@conda//:absl",
-        "@conda//:xxhash",
     ],
 )
 
@@ -91,20 +92,103 @@ cc_library(
 )
 
 cc_library(
+    name = "agent_state",
+    srcs = ["agent_state.cc"],
+    hdrs = ["agent_state.h"],
+    visibility = ["//cli:__subpackages__"],
+    deps = [
+        ":connection",
+        ":observer",
+        "//client/transport/recording:spool",
+        "//common:ledger",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "captured_process",
+    srcs = ["captured_process.cc"],
+    hdrs = ["captured_process.h"],
+    deps = [
+        ":agent_state",
+        ":backlog",
+        "//client/transport/recording:spool",
+        "//common:ledger",
+        "//common:shared_memory",
+        "//proto:service",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "player",
+    srcs = ["player.cc"],
+    hdrs = ["player.h"],
+    deps = [
+        ":backlog",
+        ":stream",
+        "//client/transport/recording:reader",
+        "//common:block_allocator",
+        "//common:ledger",
+        "//common:memory_share",
+        "//common:shared_memory",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "relay",
+    srcs = ["relay.cc"],
+    hdrs = ["relay.h"],
+    deps = [
+        ":captured_process",
+        ":player",
+        ":retries",
+        ":stream",
+        "//client/transport/recording:reader",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "retries",
+    srcs = ["retries.cc"],
+    hdrs = ["retries.h"],
+    visibility = ["//cli:__subpackages__"],
+    deps = [
+        ":connection",
+        ":stream",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
     name = "session",
     srcs = ["session.cc"],
     hdrs = ["session.h"],
     deps = [
-        ":backlog",
-        ":connection",
+        ":agent_state",
+        ":captured_process",
         ":intake",
-        ":observer",
+        ":relay",
         ":stream",
         "//common:channel",
-        "//common:ledger",
-        "//common:shared_memory",
         "//proto:messages",
         "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "submission",
+    srcs = ["submission.cc"],
+    hdrs = ["submission.h"],
+    visibility = ["//cli:__subpackages__"],
+    deps = [
+        ":connection",
+        ":player",
+        ":stream",
+        "//client/transport/recording:reader",
+        "//proto:recording",
     ],
 )
 

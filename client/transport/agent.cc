@@ -4,13 +4,15 @@
 #include <optional>
 #include <utility>
 
+#include "client/transport/session.h"
+
 namespace opjudge {
 
 Agent::Agent(SessionOptions options, const Connection& connection, Observer& observer)
-    : options_(std::move(options)),
-      connection_(connection),
-      observer_(observer),
-      acceptor_([this] { AcceptProcesses(); }) {}
+    : state_(std::move(options), &connection, observer), acceptor_([this] { AcceptProcesses(); }) {}
+
+Agent::Agent(SessionOptions options, Observer& observer)
+    : state_(std::move(options), nullptr, observer), acceptor_([this] { AcceptProcesses(); }) {}
 
 int Agent::CountRunning() {
   std::lock_guard lock(mutex_);
@@ -21,6 +23,7 @@ int Agent::CountRunning() {
 
 void Agent::EndIntake() {
   if (!acceptor_.joinable()) return;
+  state_.EndIntake();
   listener_.Shutdown();
   acceptor_.join();
   std::lock_guard lock(mutex_);
@@ -34,7 +37,7 @@ bool Agent::AwaitDrained(absl::Duration timeout) {
 }
 
 void Agent::Abort() {
-  abort_.request_stop();
+  state_.Abort();
   EndIntake();
   // Joins the threads. With the acceptor gone, no other thread uses the list itself.
   processes_.clear();
@@ -46,7 +49,7 @@ void Agent::AcceptProcesses() {
     std::erase_if(processes_, [](const Process& process) { return process.done; });
     Process& process = processes_.emplace_back(*std::move(channel));
     process.thread = std::jthread([this, &process] {
-      ServeSession(options_, connection_, process.channel, observer_, abort_.get_token());
+      ServeSession(state_, process.channel);
       std::lock_guard done_lock(mutex_);
       process.done = true;
       process_done_.notify_one();

@@ -1,4 +1,5 @@
-// Takes calls from the captured processes of this host and delivers them to a server.
+// Takes calls from the captured processes of this host and delivers them to a server, or records
+// them.
 //
 //   Agent agent({.run = run}, connection, observer);
 //   ... start processes that connect to agent.name(), and wait for them ...
@@ -7,16 +8,16 @@
 #pragma once
 
 #include <condition_variable>
+#include <cstdint>
 #include <list>
 #include <mutex>
-#include <stop_token>
 #include <string>
 #include <thread>
 
 #include "absl/time/time.h"
+#include "client/transport/agent_state.h"
 #include "client/transport/connection.h"
 #include "client/transport/observer.h"
-#include "client/transport/session.h"
 #include "common/channel.h"
 
 namespace opjudge {
@@ -26,6 +27,8 @@ class Agent {
  public:
   // The connection and the observer must outlive it. Throws std::system_error.
   Agent(SessionOptions options, const Connection& connection, Observer& observer);
+  // Records all calls in `options.folder`.
+  Agent(SessionOptions options, Observer& observer);
   ~Agent() { Abort(); }
 
   // For `Channel::Connect`.
@@ -34,11 +37,18 @@ class Agent {
   // How many captured processes may still send calls.
   int CountRunning();
 
+  // What the agent has on the disk.
+  uint64_t stored_bytes() { return state_.quota().used_bytes(); }
+
+  // On Ctrl-C or the like. Safe from any thread.
+  void Interrupt() { state_.Interrupt(); }
+
   // Accepts no further processes or calls. What was already sent is still delivered.
   void EndIntake();
   // After `EndIntake`: whether the observer has heard the end of each process by then.
   bool AwaitDrained(absl::Duration timeout);
   // Ends the intake, gives up on the verdicts that are missing, and waits until it is drained.
+  // What is undelivered is still recorded.
   void Abort();
 
  private:
@@ -50,11 +60,8 @@ class Agent {
 
   void AcceptProcesses();
 
-  const SessionOptions options_;
-  const Connection& connection_;
-  Observer& observer_;
+  AgentState state_;
   Listener listener_;
-  std::stop_source abort_;
 
   std::mutex mutex_;  // guards `processes_`
   std::condition_variable process_done_;

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "common/wire/blob_hash.h"
 #include "proto/opjudge/v1/local.pb.h"
-#include "xxhash.h"
 
 namespace opjudge {
 namespace {
@@ -47,6 +47,8 @@ class Intake {
     return status;
   }
 
+  bool urgent() const { return urgent_; }
+
  private:
   absl::Status Drain(std::chrono::milliseconds timeout, std::vector<CapturedCall>& calls) {
     while (calls.size() < kLargeBatchCalls && bytes_ < kLargeBatchBytes) {
@@ -77,9 +79,8 @@ class Intake {
   }
 
   void Hash(v1::Blob& blob) const {
-    XXH128_canonical_t hash;
-    XXH128_canonicalFromHash(&hash, XXH3_128bits(memory_.data() + blob.offset(), blob.size()));
-    blob.set_hash(std::string_view(reinterpret_cast<const char*>(hash.digest), sizeof hash.digest));
+    const auto* values = reinterpret_cast<const char*>(memory_.data() + blob.offset());
+    blob.set_hash(HashOf(HashBlob({values, blob.size()})));
   }
 
   Channel& channel_;
@@ -105,6 +106,7 @@ absl::Status TakeInCalls(Channel& channel, const SharedMemory& memory, Hashing h
     status = intake.GatherBatch(calls);
     more = !calls.empty() || !channel.ended();
     backlog.Append(calls);
+    if (intake.urgent()) backlog.MarkAwaited();
   }
   return status;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string_view>
 
@@ -18,6 +19,9 @@ class Observer {
   // An error ends the judging of that process.
   virtual absl::Status OnVerdicts(std::string_view client,
                                   std::span<const v1::Verdict* const> verdicts) = 0;
+
+  // In place of verdicts, from an agent without a server: how many calls of a process it has kept.
+  virtual void OnRecorded(uint64_t /*calls*/) {}
 
   // Once for each process, after its verdicts. An error says why some are missing.
   virtual void OnEnd(const v1::Account& account, const absl::Status& status) = 0;

@@ -1,45 +1,22 @@
 #include "client/transport/session.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <condition_variable>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <system_error>
 #include <thread>
 #include <utility>
-#include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
-#include "client/transport/backlog.h"
+#include "client/transport/captured_process.h"
 #include "client/transport/intake.h"
+#include "client/transport/relay.h"
 #include "client/transport/stream.h"
-#include "common/ledger.h"
-#include "common/shared_memory.h"
 #include "proto/opjudge/v1/local.pb.h"
 
 namespace opjudge {
 namespace {
-
-constexpr absl::Duration kFirstPause = absl::Milliseconds(50);
-constexpr absl::Duration kLongestPause = absl::Seconds(1);
-
-std::string HostName() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
-
-void Sleep(absl::Duration duration, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, absl::ToChronoMilliseconds(duration),
-                                         [] { return false; });
-}
 
 v1::Account ReadAccount(const Ledger& ledger) {
   v1::Account account;
@@ -66,82 +43,94 @@ v1::Account ReadAccount(const Ledger& ledger) {
 
 class Session {
  public:
-  Session(const SessionOptions& options, const Connection& connection, Observer& observer,
-          const std::string& client, std::shared_ptr<SharedMemory> memory)
-      : options_(options),
-        connection_(connection),
-        observer_(observer),
-        memory_(std::move(memory)),
-        ledger_(Ledger::In(*memory_)) {
-    hello_.set_run(options.run);
-    hello_.set_client(client);
-    hello_.set_host(HostName());
-    if (connection.embedded()) hello_.set_shared_memory(connection.Share(memory_));
-  }
+  Session(CapturedProcess& process, Channel& channel)
+      : process_(process),
+        agent_(process.agent()),
+        intake_([this, &channel] { TakeIn(channel); }) {}
 
-  void Serve(Channel& channel, const std::stop_token& abort) {
-    absl::Status taken_in;
-    std::jthread intake([&] {
-      const Hashing hashing = connection_.embedded() ? Hashing::kOff : Hashing::kOn;
-      taken_in = TakeInCalls(channel, *memory_, hashing, backlog_);
-      if (!taken_in.ok()) ledger_.Abandon(taken_in.message());
-      channel.Shutdown();
-      backlog_.Close(ReadAccount(ledger_));
-    });
-    absl::Status status = Deliver(abort);
-    if (!status.ok() && !ledger_.abandoned()) ledger_.Abandon(status.message());
-    intake.join();
-    status.Update(taken_in);
-    observer_.OnEnd(backlog_.account().value(), status);
+  void Serve() {
+    absl::Status status;
+    if (agent_.connection() == nullptr) {
+      status = Record();
+    } else if (embedded()) {
+      status = DeliverEmbedded();
+    } else {
+      status = DeliverRemote();
+    }
+    EndIntake(status);
+    status.Update(taken_in_);
+    agent_.observer().OnEnd(process_.backlog().account().value(), status);
   }
 
  private:
-  absl::Status Deliver(const std::stop_token& abort) {
-    std::optional<absl::Time> away_since;
-    absl::Duration pause = kFirstPause;
-    while (!abort.stop_requested()) {
-      Stream stream(connection_, memory_, backlog_,
-                    [this](auto settled) { return Settle(settled); });
-      const Stream::Outcome outcome = stream.Run(hello_, abort);
-      if (outcome.status.ok()) return outcome.status;
-      if (abort.stop_requested()) break;
-      if (!outcome.transient) return outcome.status;
+  bool embedded() const { return agent_.connection() && agent_.connection()->embedded(); }
 
-      if (!away_since || outcome.server_worked) {
-        away_since = absl::Now();
-        pause = kFirstPause;
-      }
-      if (absl::Now() - *away_since >= options_.patience) {
-        return absl::UnavailableError(
-            absl::StrCat("gave up on the server after ", absl::ToDoubleSeconds(options_.patience),
-                         " s: ", connection_.Explain(outcome.status).message()));
-      }
-      Sleep(pause, abort);
-      pause = std::min(2 * pause, kLongestPause);
-    }
-    return absl::CancelledError("interrupted before every call had its verdict");
+  void TakeIn(Channel& channel) {
+    taken_in_ = TakeInCalls(channel, *process_.memory(), embedded() ? Hashing::kOff : Hashing::kOn,
+                            process_.backlog());
+    if (!taken_in_.ok()) process_.ledger().Abandon(taken_in_.message());
+    channel.Shutdown();
+    process_.backlog().Close(ReadAccount(process_.ledger()));
   }
 
-  absl::Status Settle(std::span<const ReceivedVerdict> settled) {
-    std::vector<const v1::Verdict*> verdicts;
-    verdicts.reserve(settled.size());
-    for (const ReceivedVerdict& received : settled) verdicts.push_back(received.verdict);
-    absl::Status status = observer_.OnVerdicts(hello_.client(), verdicts);
-    if (!status.ok()) return status;
-    for (const v1::Verdict* verdict : verdicts) {
-      if (verdict->status() == v1::STATUS_FAIL) ledger_.CountFailure();
-    }
-    ledger_.Settle(verdicts.back()->origin().sequence() + 1);
+  // Waits for the process's end. After an error it runs there unchecked.
+  void EndIntake(const absl::Status& status) {
+    if (!status.ok()) process_.ledger().Abandon(status.message());
+    if (intake_.joinable()) intake_.join();
+  }
+
+  absl::Status Record() {
+    absl::Status status = FinishRecording(process_.SpoolRest());
+    agent_.observer().OnRecorded(process_.ledger().released());
     return status;
   }
 
-  const SessionOptions& options_;
-  const Connection& connection_;
-  Observer& observer_;
-  const std::shared_ptr<SharedMemory> memory_;
-  Ledger& ledger_;
-  v1::Hello hello_;
-  Backlog backlog_;
+  absl::Status FinishRecording(absl::Status status) {
+    EndIntake(status);
+    const v1::Account account = process_.backlog().account().value();
+    status.Update(process_.spool().Finish(account, process_.settled()));
+    process_.spool().RemoveFolder();
+    return status;
+  }
+
+  // This server is never away, and its workers read the process's memory themselves.
+  absl::Status DeliverEmbedded() {
+    v1::Hello hello = process_.hello();
+    hello.set_shared_memory(agent_.connection()->Share(process_.memory()));
+    Stream stream(*agent_.connection(), agent_.abort());
+    if (!stream.Open(hello)) return stream.Finish().status;
+    const auto settle = [this](auto verdicts) { return process_.Settle(verdicts); };
+    return stream.Run(process_.memory(), process_.backlog(), settle).status;
+  }
+
+  absl::Status DeliverRemote() {
+    Relay relay(process_);
+    absl::Status status = relay.Deliver();
+    if (!MaySpill(agent_.options())) return status;
+    if (!status.ok()) return KeepUndelivered(status);
+    process_.spool().RemoveFolder();
+    return relay.loss();
+  }
+
+  absl::Status KeepUndelivered(const absl::Status& cause) {
+    const auto with = [&](std::string_view more) {
+      return absl::Status(cause.code(), absl::StrCat(cause.message(), "; ", more));
+    };
+    const auto explain = [&](const absl::Status& kept) {
+      return kept.ok() ? cause : with(absl::StrCat("some calls are lost, since ", kept.message()));
+    };
+    // First, so that the advice holds by the time that anyone reads it.
+    absl::Status kept = process_.SpoolBacklog(recording::Quota::Cap::kLifted);
+    process_.ledger().Defer(
+        (kept.ok() ? with(agent_.options().submit_advice) : explain(kept)).message());
+    if (kept.ok()) kept = process_.SpoolRest();
+    return explain(FinishRecording(kept));
+  }
+
+  CapturedProcess& process_;
+  AgentState& agent_;
+  absl::Status taken_in_;
+  std::jthread intake_;
 };
 
 absl::StatusOr<std::shared_ptr<SharedMemory>> MapMemory(FileDescriptor file) {
@@ -158,8 +147,8 @@ absl::StatusOr<std::shared_ptr<SharedMemory>> MapMemory(FileDescriptor file) {
 
 }  // namespace
 
-void ServeSession(const SessionOptions& options, const Connection& connection, Channel& channel,
-                  Observer& observer, const std::stop_token& abort) {
+void ServeSession(AgentState& agent, Channel& channel) {
+  Observer& observer = agent.observer();
   const std::optional<std::string_view> greeting = channel.Receive();
   if (!greeting) {
     observer.OnEnd({}, absl::AbortedError("a process could not be captured, so the check is "
@@ -169,7 +158,9 @@ void ServeSession(const SessionOptions& options, const Connection& connection, C
   v1::CaptureMessage first;
   absl::StatusOr<std::shared_ptr<SharedMemory>> memory = absl::DataLossError(
       "a captured process did not name itself; use the same opjudge for the command and in Python");
-  if (first.ParseFromString(*greeting) && !first.client().empty()) {
+  // The name becomes that of a folder.
+  if (first.ParseFromString(*greeting) && !first.client().empty() &&
+      std::ranges::all_of(first.client(), absl::ascii_isxdigit)) {
     memory = MapMemory(channel.TakeDescriptor());
   }
   if (!memory.ok()) {
@@ -177,7 +168,8 @@ void ServeSession(const SessionOptions& options, const Connection& connection, C
     observer.OnEnd({}, memory.status());
     return;
   }
-  Session(options, connection, observer, first.client(), *std::move(memory)).Serve(channel, abort);
+  CapturedProcess process(agent, first.client(), *std::move(memory));
+  Session(process, channel).Serve();
 }
 
 }  // namespace opjudge

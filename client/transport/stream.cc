@@ -9,44 +9,51 @@
 
 namespace opjudge {
 
-Stream::Stream(const Connection& connection, std::shared_ptr<SharedMemory> memory, Backlog& backlog,
-               OnSettled on_settled)
-    : connection_(connection),
-      memory_(std::move(memory)),
-      backlog_(backlog),
-      on_settled_(std::move(on_settled)) {}
-
-Stream::Outcome Stream::Run(const v1::Hello& hello, const std::stop_token& abort) {
-  const std::stop_callback cancel(abort, [this] { context_.TryCancel(); });
-  rpc_ = connection_.stub().Judge(&context_);
-  const bool welcomed = Greet(hello);
-  absl::Status failure;
-  if (welcomed) {
-    const std::jthread receiver([&] {
-      failure = ReceiveVerdicts();
-      if (!failure.ok()) context_.TryCancel();
-      ended_.request_stop();
-    });
-    SendBacklog();
-  }
-  absl::Status status = FromGrpc(rpc_->Finish());
-  if (!failure.ok()) return {.status = failure};
-  if (status.ok() && !sent_account_) status = absl::UnavailableError("the stream ended early");
-  if (status.ok()) return {};
-  if (!connection_.IsTransient(status.code())) return {.status = connection_.Explain(status)};
-  return {.status = status,
-          .transient = true,
-          .server_worked = welcomed && (answered_ || sent_end_ == 0)};
+absl::Status Interrupted() {
+  return absl::CancelledError("interrupted before every call had its verdict");
 }
 
-bool Stream::Greet(const v1::Hello& hello) {
+Stream::Stream(const Connection& connection, std::stop_token abort)
+    : connection_(connection),
+      abort_(std::move(abort)),
+      cancel_on_abort_(abort_, [this] { Cancel(); }) {}
+
+bool Stream::Open(const v1::Hello& hello) {
+  rpc_ = connection_.stub().Judge(&context_);
   v1::JudgeRequest request;
   *request.mutable_hello() = hello;
   v1::JudgeResponse response;
   if (!rpc_->Write(request) || !rpc_->Read(&response)) return false;
   max_call_bytes_ = response.welcome().max_call_bytes();
   if (!connection_.embedded()) window_.emplace(response.welcome().window_bytes());
+  welcomed_ = true;
   return true;
+}
+
+Stream::Outcome Stream::Run(std::shared_ptr<SharedMemory> memory, Backlog& backlog,
+                            OnSettled on_settled) {
+  backlog_ = &backlog;
+  on_settled_ = std::move(on_settled);
+  {
+    const std::jthread receiver([&] {
+      failure_ = ReceiveVerdicts();
+      if (!failure_.status.ok()) Cancel();
+      ended_.request_stop();
+    });
+    SendBacklog(std::move(memory));
+  }
+  return Finish();
+}
+
+Stream::Outcome Stream::Finish() {
+  absl::Status status = FromGrpc(rpc_->Finish());
+  if (status.ok() && !sent_all_) status = absl::UnavailableError("the stream ended early");
+  if (!failure_.status.ok()) return {failure_.status, failure_.fault, settled_any_};
+  if (status.ok()) return {};
+  if (abort_.stop_requested()) return {Interrupted(), Fault::kOurs};
+  const bool worked = settled_any_ || (welcomed_ && sent_end_ == 0 && !sent_all_);
+  if (connection_.IsTransient(status.code())) return {status, Fault::kAway, worked};
+  return {connection_.Explain(status), Fault::kRefusal, settled_any_};
 }
 
 std::optional<v1::WithheldCall> Stream::Withhold(const CapturedCall& call) const {
@@ -66,11 +73,11 @@ std::optional<v1::WithheldCall> Stream::Withhold(const CapturedCall& call) const
   return withheld;
 }
 
-void Stream::SendBacklog() {
-  RequestWriter writer(*rpc_, memory_);
+void Stream::SendBacklog(std::shared_ptr<SharedMemory> memory) {
+  RequestWriter writer(*rpc_, std::move(memory));
   uint64_t next = 0;
   while (true) {
-    const std::vector<CapturedCall> calls = backlog_.AwaitCalls(next, ended_.get_token());
+    const std::vector<CapturedCall> calls = backlog_->AwaitCalls(next, ended_.get_token());
     if (calls.empty()) break;
     for (const CapturedCall& call : calls) {
       if (!SendCall(call, writer)) return;
@@ -78,16 +85,20 @@ void Stream::SendBacklog() {
     if (!writer.Flush()) return;
   }
   if (ended_.stop_requested()) return;
-  v1::JudgeRequest last;
-  *last.mutable_account() = backlog_.account().value();
-  sent_account_ = true;
-  rpc_->WriteLast(last, {});
+  sent_all_ = true;
+  if (std::optional<v1::Account> account = backlog_->account()) {
+    v1::JudgeRequest last;
+    *last.mutable_account() = *std::move(account);
+    rpc_->WriteLast(last, {});
+  } else {
+    rpc_->WritesDone();
+  }
 }
 
 bool Stream::SendCall(const CapturedCall& call, RequestWriter& writer) {
   std::optional<v1::WithheldCall> withheld = Withhold(call);
   if (!withheld && window_ && !SendBlobs(*call.call, writer)) return false;
-  sent_end_.store(call.call->origin().sequence() + 1, std::memory_order_release);
+  sent_end_.store(call.sequence() + 1, std::memory_order_release);
   if (!withheld) return writer.AddCall(call);
   writer.AddWithheldCall(*std::move(withheld));
   return true;
@@ -113,22 +124,30 @@ bool Stream::SendBlobs(const v1::Call& call, RequestWriter& writer) {
   return true;
 }
 
-absl::Status Stream::ReceiveVerdicts() {
+Stream::Outcome Stream::ReceiveVerdicts() {
   while (true) {
     const std::shared_ptr<Arena> arena = NewBatchArena();
     auto* response = Arena::Create<v1::JudgeResponse>(arena.get());
-    if (!rpc_->Read(response)) return absl::OkStatus();
-    if (absl::Status status = Accept(arena, *response); !status.ok()) {
-      return connection_.Explain(status);
+    if (!rpc_->Read(response)) return {};
+    if (const absl::Status status = Accept(arena, *response); !status.ok()) {
+      return {connection_.Explain(status), Fault::kRefusal};
     }
-    const std::vector<ReceivedVerdict> settled = backlog_.TakeSettled();
-    if (!settled.empty()) {
-      if (absl::Status status = on_settled_(settled); !status.ok()) return status;
-    }
+    if (const absl::Status status = Settle(); !status.ok()) return {status, Fault::kOurs};
     if (!response->failure().empty()) {
-      return connection_.Explain(absl::FailedPreconditionError(response->failure()));
+      return {connection_.Explain(absl::FailedPreconditionError(response->failure())),
+              Fault::kRefusal};
     }
   }
+}
+
+absl::Status Stream::Settle() {
+  const std::vector<ReceivedVerdict> settled = backlog_->TakeSettled();
+  if (settled.empty()) return absl::OkStatus();
+  settled_any_ = true;
+  std::vector<const v1::Verdict*> verdicts;
+  verdicts.reserve(settled.size());
+  for (const ReceivedVerdict& received : settled) verdicts.push_back(received.verdict);
+  return on_settled_(verdicts);
 }
 
 absl::Status Stream::Accept(const std::shared_ptr<Arena>& arena,
@@ -138,7 +157,7 @@ absl::Status Stream::Accept(const std::shared_ptr<Arena>& arena,
     const uint64_t sequence = verdict.origin().sequence();
     std::optional<CapturedCall> call;
     if (sequence < sent_end_.load(std::memory_order_acquire)) {
-      call = backlog_.Answer({arena, &verdict});
+      call = backlog_->Answer({arena, &verdict});
     }
     if (!call) {
       return absl::FailedPreconditionError(
@@ -146,7 +165,6 @@ absl::Status Stream::Accept(const std::shared_ptr<Arena>& arena,
                        ", which awaits none; use the same version of opjudge on both sides"));
     }
     if (window_ && !Withhold(*call)) window_->Release(*call->call);
-    answered_ = true;
   }
   released_.notify_one();
   return absl::OkStatus();

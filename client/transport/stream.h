@@ -19,56 +19,72 @@
 
 namespace opjudge {
 
-// One attempt to deliver a backlog: one `Judge` RPC. The caller's thread sends what has no verdict
-// yet, and a second thread receives.
+// One attempt to deliver a backlog: one `Judge` RPC. The caller's thread sends, and a second thread
+// receives.
 class Stream {
  public:
   // Gets the verdicts in the order of their calls. An error ends the stream for good.
-  using OnSettled = std::function<absl::Status(std::span<const ReceivedVerdict>)>;
+  using OnSettled = std::function<absl::Status(std::span<const v1::Verdict* const>)>;
+
+  enum class Fault : uint8_t {
+    kAway,     // may pass by itself; the status is still to be explained
+    kRefusal,  // lasts until someone mends the server
+    kOurs,     // another stream would fare no better
+  };
 
   struct Outcome {
-    // OK if the backlog is closed and settled, and the server has stored its account.
+    // OK if the backlog is closed and settled, and the server has stored its account, if any.
     absl::Status status;
-    // Whether another stream may fare better.
-    bool transient = false;
+    Fault fault = Fault::kAway;
     // Whether the server was there, and answered if it was asked.
     bool server_worked = false;
   };
 
-  Stream(const Connection& connection, std::shared_ptr<SharedMemory> memory, Backlog& backlog,
-         OnSettled on_settled);
+  Stream(const Connection& connection, std::stop_token abort);
 
-  // Call it once. Only the status of a transient outcome is still to be explained.
-  Outcome Run(const v1::Hello& hello, const std::stop_token& abort);
+  // Whether the server has welcomed the client. Then comes `Run`, and otherwise `Finish`.
+  bool Open(const v1::Hello& hello);
+  // The blobs of the calls lie in `memory`.
+  Outcome Run(std::shared_ptr<SharedMemory> memory, Backlog& backlog, OnSettled on_settled);
+  Outcome Finish();
+
+  // Safe from any thread.
+  void Cancel() { context_.TryCancel(); }
 
  private:
-  bool Greet(const v1::Hello& hello);
   std::optional<v1::WithheldCall> Withhold(const CapturedCall& call) const;
 
-  void SendBacklog();
+  void SendBacklog(std::shared_ptr<SharedMemory> memory);
   bool SendCall(const CapturedCall& call, RequestWriter& writer);
   bool SendBlobs(const v1::Call& call, RequestWriter& writer);
 
-  absl::Status ReceiveVerdicts();
+  Outcome ReceiveVerdicts();
   absl::Status Accept(const std::shared_ptr<Arena>& arena, const v1::JudgeResponse& response);
+  absl::Status Settle();
 
   const Connection& connection_;
-  const std::shared_ptr<SharedMemory> memory_;
-  Backlog& backlog_;
-  const OnSettled on_settled_;
+  const std::stop_token abort_;
+  Backlog* backlog_ = nullptr;
+  OnSettled on_settled_;
 
   grpc::ClientContext context_;
+  const std::stop_callback<std::function<void()>> cancel_on_abort_;
   std::unique_ptr<RequestWriter::Rpc> rpc_;
   std::stop_source ended_;
+  Outcome failure_;  // what the receiving thread has found
   uint64_t max_call_bytes_ = 0;
   std::atomic<uint64_t> sent_end_ = 0;  // the sequence number after the last call that was sent
-  bool answered_ = false;
-  bool sent_account_ = false;
+  bool welcomed_ = false;
+  bool settled_any_ = false;
+  bool sent_all_ = false;
   BlobWindow::Changes changes_;
 
   std::mutex mutex_;  // guards the window's state
   std::condition_variable_any released_;
   std::optional<BlobWindow> window_;  // an embedded server needs none
 };
+
+// The status of a delivery that was aborted.
+absl::Status Interrupted();
 
 }  // namespace opjudge

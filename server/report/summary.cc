@@ -107,7 +107,7 @@ uint64_t Summary::Total(v1::TallyKind kind) const {
 }
 
 uint64_t Summary::calls() const {
-  return judged() + skipped_ + undelivered() + Total(v1::TALLY_KIND_FILTERED) +
+  return Accounted() + undelivered() + Total(v1::TALLY_KIND_FILTERED) +
          Total(v1::TALLY_KIND_NOT_VISIBLE) + Total(v1::TALLY_KIND_CPU_FALLBACK);
 }
 
@@ -122,9 +122,11 @@ std::vector<Unchecked> Summary::UncheckedCounts() const {
   return counts;
 }
 
-uint64_t Summary::undelivered() const {
-  return captured_ - std::min(captured_, judged() + skipped_);
+uint64_t Summary::Accounted() const {
+  return judged() + skipped_ + recorded_ + judged_earlier_ + Total(v1::TALLY_KIND_STALLED);
 }
+
+uint64_t Summary::undelivered() const { return captured_ - std::min(captured_, Accounted()); }
 
 std::vector<std::string> Summary::Gaps() const {
   const auto count = [](uint64_t number, std::string_view one, std::string_view many) {
@@ -135,6 +137,11 @@ std::vector<std::string> Summary::Gaps() const {
     gaps.push_back(absl::StrCat(unclosed_clients_ > 0 ? "at least " : "",
                                 count(undelivered(), "call was", "calls were"),
                                 " captured but undelivered"));
+  }
+  if (const uint64_t stalled = Total(v1::TALLY_KIND_STALLED); stalled > 0) {
+    gaps.push_back(absl::StrCat(count(stalled, "call", "calls"),
+                                " went unchecked, as the training could be held back no longer; "
+                                "check on the server, or raise --max-stall or --max-spill"));
   }
   if (unclosed_clients_ > 0) {
     gaps.push_back(absl::StrCat(count(unclosed_clients_, "process has", "processes have"),
@@ -152,7 +159,7 @@ std::vector<std::string> Summary::Gaps() const {
     gaps.push_back(absl::StrCat("no call matched ", Printable(absl::StrJoin(idle, ", ")),
                                 "; correct or drop the filter"));
   }
-  if (judged() == 0) {
+  if (judged() + recorded_ + judged_earlier_ == 0) {
     const bool on_cpu = tallies_.contains({v1::TALLY_KIND_FILTERED, std::string(kCpuOnlyCalls)});
     gaps.push_back(absl::StrCat("no call was judged",
                                 on_cpu ? "; add --include-cpu to judge calls on the CPU" : ""));

@@ -91,21 +91,27 @@ class Summary {
   void AddVerdict(std::string_view client, const v1::Verdict& verdict);
   // Once for each client, after its verdicts. Null if the client has not closed.
   void AddClient(const v1::Account* account);
+  // Captured calls that need no verdict here: they are in a recording, or had theirs before it.
+  void AddRecorded(uint64_t calls) { recorded_ += calls; }
+  void AddJudgedEarlier(uint64_t calls) { judged_earlier_ += calls; }
 
   uint64_t passed() const { return passed_; }
   uint64_t warned() const { return warned_; }
   uint64_t failed() const { return failed_; }
   uint64_t skipped() const { return skipped_; }
   uint64_t judged() const { return passed_ + warned_ + failed_; }
-  // Captured calls without a verdict. A lower bound while a client has not closed.
+  uint64_t recorded() const { return recorded_; }
+  uint64_t judged_earlier() const { return judged_earlier_; }
+  // Captured calls that are not accounted for otherwise. A lower bound while a client has not
+  // closed.
   uint64_t undelivered() const;
 
   uint64_t Total(v1::TallyKind kind) const;
   // All calls that the clients made: with a verdict, undelivered, or counted as unchecked.
   uint64_t calls() const;
 
-  // False if calls are undelivered, none was judged, a filter matched nothing, or a crash, a
-  // time-out or a resource limit caused a skip.
+  // False if calls are undelivered or went unchecked after a stall, none was judged, a filter
+  // matched nothing, or a crash, a time-out or a resource limit caused a skip.
   bool complete() const { return Gaps().empty(); }
   // One phrase for each thing that makes the check incomplete.
   std::vector<std::string> Gaps() const;
@@ -125,6 +131,8 @@ class Summary {
 
   void AddTo(FailureGroups& groups, std::string_view client, const v1::Verdict& verdict);
   void AddSkip(std::string_view client, const v1::Verdict& verdict);
+  // The captured calls that are not undelivered.
+  uint64_t Accounted() const;
   // Takes one entry from the budget that all groups share.
   bool ReserveDetail();
 
@@ -134,6 +142,8 @@ class Summary {
   uint64_t skipped_ = 0;
   uint64_t interrupted_ = 0;
   uint64_t captured_ = 0;
+  uint64_t recorded_ = 0;
+  uint64_t judged_earlier_ = 0;
   uint64_t unclosed_clients_ = 0;
   size_t details_ = 0;
   FailureGroups failures_;

@@ -94,7 +94,9 @@ std::string RestOfCalls(const Summary& summary) {
   const auto add = [&](uint64_t count, std::string_view words) {
     if (count > 0) absl::StrAppend(&text, ", ", FormatCount(count), words);
   };
+  add(summary.judged_earlier(), " judged earlier");
   add(summary.undelivered(), " undelivered");
+  add(summary.Total(v1::TALLY_KIND_STALLED), " unchecked");
   add(summary.Total(v1::TALLY_KIND_FILTERED), " left out");
   add(summary.Total(v1::TALLY_KIND_NOT_VISIBLE), " not visible");
   add(summary.Total(v1::TALLY_KIND_CPU_FALLBACK), " on the CPU fallback");
@@ -123,6 +125,7 @@ class Page {
 
   void AddUnchecked(const Summary& summary) {
     const std::vector<Unchecked> counts = summary.UncheckedCounts();
+    const size_t size_before = text_.size();
     for (const auto& [kind, label] : kUncheckedLabels) {
       std::vector<std::string> items;
       for (const Unchecked& item : counts) {
@@ -136,7 +139,7 @@ class Page {
       }
       Line(Paint(kYellow, label), " ", absl::StrJoin(items, ", "));
     }
-    if (!counts.empty()) Line();
+    if (text_.size() > size_before) Line();
   }
 
   void AddLastCalls(const Summary& summary) {
@@ -151,20 +154,26 @@ class Page {
   }
 
   void AddTotals(const Summary& summary, std::string_view run) {
-    const bool clean = summary.failed() == 0 && summary.complete();
-    const std::string passed = FormatCount(summary.passed()) + " passed";
-    const std::string failed = FormatCount(summary.failed()) + " failed";
-    const std::string warned = FormatCount(summary.warned()) + " warned";
-    Line("Run ", Printable(run), ": ", clean ? Paint(kGreen, passed) : passed, ", ",
-         summary.warned() > 0 ? Paint(kYellow, warned) + ", " : "",
-         summary.failed() > 0 ? Paint(kRed, failed) : failed, ", ", FormatCount(summary.skipped()),
-         " skipped", RestOfCalls(summary));
+    const std::string recorded = FormatCount(summary.recorded()) + " recorded";
+    Line("Run ", Printable(run), ": ", summary.recorded() > 0 ? recorded : Verdicts(summary),
+         RestOfCalls(summary));
     for (const std::string& gap : summary.Gaps()) Line(Paint(kYellow, "Incomplete:"), " ", gap);
   }
 
   const std::string& text() const { return text_; }
 
  private:
+  std::string Verdicts(const Summary& summary) const {
+    const bool clean = summary.failed() == 0 && summary.complete();
+    const std::string passed = FormatCount(summary.passed()) + " passed";
+    const std::string failed = FormatCount(summary.failed()) + " failed";
+    const std::string warned = FormatCount(summary.warned()) + " warned";
+    return absl::StrCat(clean ? Paint(kGreen, passed) : passed, ", ",
+                        summary.warned() > 0 ? Paint(kYellow, warned) + ", " : "",
+                        summary.failed() > 0 ? Paint(kRed, failed) : failed, ", ",
+                        FormatCount(summary.skipped()), " skipped");
+  }
+
   void AddGroups(std::string_view label, const std::vector<const FailureGroup*>& groups,
                  uint64_t calls) {
     for (const FailureGroup* group : Head(groups, kShownGroups)) {

@@ -22,7 +22,7 @@ _COMMAND = Path(__file__).parent / "bin" / "opjudge"
 
 
 # TallyKind of account.proto.
-_KINDS = {1: "filtered", 2: "not_visible", 3: "cpu_fallback", 4: "region"}
+_KINDS = {1: "filtered", 2: "not_visible", 3: "cpu_fallback", 4: "region", 6: "stalled"}
 _FILTER_MATCH = 5
 
 Filter = str | int | Iterable[str | int] | None
@@ -56,6 +56,10 @@ class Judge:
         run_id: the name of the run. Judges that give the same one form one run.
         plugins: shared libraries with bench functions, for the private server.
         passphrase_file: for an encrypted key in `tls`. None asks on the terminal.
+        spill: where calls wait while `server` is away. None means $TMPDIR or /var/tmp.
+        max_spill: how much may wait there, in bytes or such as "4GiB". None means 10 GiB.
+        max_stall: the seconds for which the process may be held back before it goes on unchecked.
+            None means 300.
 
     Raises:
         Error: if the server cannot be reached, or the database cannot be written.
@@ -73,13 +77,19 @@ class Judge:
         run_id: str | None = None,
         plugins: Iterable[str | os.PathLike[str]] = (),
         passphrase_file: str | os.PathLike[str] | None = None,
+        spill: str | os.PathLike[str] | None = None,
+        max_spill: int | str | None = None,
+        max_stall: float | None = None,
     ) -> None:
         _process.prepare()
         _devices.prepare()
         flags = {"server": server, "tls": tls, "standard": standard, "db": db, "run-id": run_id}
         flags["passphrase-file"] = passphrase_file
+        flags["spill"] = spill
+        limits = {"max-spill": max_spill, "max-stall": max_stall}
         command = [str(_COMMAND), "agent", *self._AGENT_FLAGS]
         command += [f"--{k}={os.fspath(v)}" for k, v in flags.items() if v is not None]
+        command += [f"--{k}={v}" for k, v in limits.items() if v is not None]
         command += [f"--plugin={os.fspath(plugin)}" for plugin in plugins]
         # The agent has the file open once it has started, and nothing else needs its name.
         with tempfile.NamedTemporaryFile(prefix="opjudge-") as file:

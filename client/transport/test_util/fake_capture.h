@@ -47,9 +47,16 @@ class FakeCapture {
     channel_.Send(message.SerializeAsString());
   }
 
+  // Says that someone waits for the verdicts, so that the agent's patience starts to run.
+  void Flush() {
+    v1::CaptureMessage message;
+    message.set_urgent(true);
+    channel_.Send(message.SerializeAsString());
+  }
+
   // Waits until `calls` calls are settled. False if the agent gives up first.
   bool Await(uint64_t calls) {
-    while (ledger().settled() < calls && !ledger().abandoned()) {
+    while (ledger().settled() < calls && !ledger().verdicts_ended()) {
       ledger().Await(calls, std::chrono::milliseconds(100));
     }
     return ledger().settled() >= calls;

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "CLI/App.hpp"
+#include "cli/options.h"
+
+namespace opjudge {
+
+void AddDeliveryFlags(CLI::App& command, DeliveryOptions& options);
+// Those too.
+void AddJudgingFlags(CLI::App& command, JudgingOptions& options);
+
+// For the flags of either. Throws CLI::ValidationError where they do not go together.
+void CheckDeliveryFlags(const CLI::App& command, const DeliveryOptions& options);
+
+}  // namespace opjudge

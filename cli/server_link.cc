@@ -1,0 +1,54 @@
+#include "cli/server_link.h"
+
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "cli/installation.h"
+#include "server/service/server.h"
+#include "server/service/worker_process.h"
+#include "server/sink/sqlite_sink.h"
+
+namespace opjudge {
+
+ServerLink::ServerLink() = default;
+ServerLink::~ServerLink() = default;
+
+absl::StatusOr<std::unique_ptr<ServerLink>> ServerLink::Open(const DeliveryOptions& options) {
+  std::unique_ptr<ServerLink> link(new ServerLink);
+  if (options.server.empty()) {
+    ABSL_RETURN_IF_ERROR(link->Embed(options));
+  } else {
+    ABSL_ASSIGN_OR_RETURN(link->connection_, Connection::Remote(options.server, options.tls));
+  }
+  if (IsPartOfDatabase(options.json, options.database)) {
+    return absl::InvalidArgumentError("--json would overwrite the database; give it another file");
+  }
+  return link;
+}
+
+absl::StatusOr<std::string> ServerLink::OpenRun(const std::string& name,
+                                                const std::string& standard,
+                                                const std::string& command) const {
+  v1::OpenRunRequest request;
+  request.set_name(name);
+  request.set_standard(standard);
+  request.set_command(command);
+  return connection_->OpenRun(request);
+}
+
+absl::Status ServerLink::Embed(const DeliveryOptions& options) {
+  for (const std::string& plugin : options.plugins) {
+    ABSL_RETURN_IF_ERROR(CheckPlugin(WorkerProgram(), plugin));
+  }
+  ABSL_ASSIGN_OR_RETURN(sink_, OpenSqliteSink(options.database, SinkAccess::kWrite));
+  const Server::Options server{.pool = {.program = WorkerProgram(),
+                                        .plugins = options.plugins,
+                                        .workers = options.workers,
+                                        .must_confine = false}};
+  ABSL_ASSIGN_OR_RETURN(server_, Server::Embed(server, *sink_));
+  connection_ = Connection::Embedded(
+      server_->Connect(), [this](auto memory) { return server_->Share(std::move(memory)); });
+  return absl::OkStatus();
+}
+
+}  // namespace opjudge

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "cli/options.h"
+#include "client/transport/connection.h"
+
+namespace opjudge {
+
+class Server;
+class Sink;
+
+// A connection, and the embedded server behind it if no other was named.
+class ServerLink {
+ public:
+  static absl::StatusOr<std::unique_ptr<ServerLink>> Open(const DeliveryOptions& options);
+  ~ServerLink();
+
+  const Connection& connection() const { return *connection_; }
+
+  // Returns the run's name, which the server makes up if `name` is empty.
+  absl::StatusOr<std::string> OpenRun(const std::string& name, const std::string& standard,
+                                      const std::string& command) const;
+
+ private:
+  ServerLink();
+
+  absl::Status Embed(const DeliveryOptions& options);
+
+  // Each uses those before it.
+  std::unique_ptr<Sink> sink_;
+  std::unique_ptr<Server> server_;
+  std::optional<Connection> connection_;
+};
+
+}  // namespace opjudge

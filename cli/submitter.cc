@@ -1,0 +1,157 @@
+#include "cli/submitter.h"
+
+#include <utility>
+
+#include "cli/messages.h"
+#include "client/transport/agent_state.h"
+#include "server/report/text.h"
+
+namespace opjudge {
+namespace {
+
+// NFS tells of no change, so the folder is polled.
+constexpr absl::Duration kPollInterval = absl::Milliseconds(500);
+constexpr size_t kMaxRememberedLines = 1000;
+
+}  // namespace
+
+Submitter::Submitter(Options options, const ServerLink& link, const Findings& findings,
+                     std::stop_token stop)
+    : options_(std::move(options)),
+      link_(link),
+      findings_(findings),
+      stop_(std::move(stop)),
+      retries_(link.connection()) {}
+
+int Submitter::Submit() {
+  VisitClients();
+  if (!reached_server_ && !given_up_.ok()) return Fail(given_up_);
+  while (options_.watch && !stop_.stop_requested()) {
+    ConcludeFinishedRuns();
+    Sleep(kPollInterval, stop_);
+    VisitClients();
+  }
+  for (auto& [folder, client] : clients_) {
+    if (client.submission) Finish(client, given_up_);
+  }
+  ConcludeFinishedRuns();
+
+  bool incomplete = any_unreadable_;
+  for (const auto& [name, run] : runs_) {
+    if (run.exit_status == kExitCallFailed) return kExitCallFailed;
+    incomplete |= run.exit_status != 0;
+  }
+  return incomplete ? kExitMisusedOrIncomplete : 0;
+}
+
+void Submitter::VisitClients() {
+  const auto folders = recording::ListClients(options_.folder);
+  if (!folders.ok()) {
+    any_unreadable_ |= !options_.watch;
+    return SayIfNew(folders.status().message());
+  }
+  for (const std::filesystem::path& folder : *folders) {
+    Client& client = clients_[folder];
+    if (client.done || (!client.submission && !Identify(folder, client))) continue;
+    if (stop_.stop_requested() && !options_.watch) given_up_.Update(Interrupted());
+    if (given_up_.ok() && !stop_.stop_requested()) Deliver(client);
+  }
+}
+
+bool Submitter::Identify(const std::filesystem::path& folder, Client& client) {
+  absl::StatusOr<v1::RecordingSource> source = recording::ReadSource(folder);
+  if (!source.ok()) {
+    const bool may_yet_come = options_.watch && absl::IsDataLoss(source.status());
+    if (absl::IsNotFound(source.status()) || (may_yet_come && !stop_.stop_requested()))
+      return false;
+    SayIfNew(source.status().message());
+    any_unreadable_ = true;
+    return false;
+  }
+  client.source = *std::move(source);
+  if (!options_.run_id.empty()) client.source.set_run(options_.run_id);
+  client.submission.emplace(folder, client.source);
+  Run& run = runs_[client.source.run()];
+  if (!run.findings) run.findings = findings_.NewSibling();
+  ++run.unfinished_clients;
+  run.exit_status.reset();
+  return true;
+}
+
+void Submitter::Deliver(Client& client) {
+  Run& run = runs_.at(client.source.run());
+  while (true) {
+    const Stream::Outcome outcome = Attempt(client, run);
+    for (const std::string& loss : client.submission->TakeLosses()) SayIfNew(loss);
+    if (outcome.status.ok()) {
+      retries_.Reset();
+      if (client.submission->end()) Finish(client, outcome.status);
+      return;
+    }
+    if (options_.watch) {
+      if (stop_.stop_requested()) return;
+      if (outcome.fault == Stream::Fault::kOurs) return Finish(client, outcome.status);
+      const bool was_away = std::exchange(server_away_, outcome.fault == Stream::Fault::kAway);
+      if (!server_away_) SayIfNew(outcome.status.message());
+      if (server_away_ && !was_away) Say("the server is away; the recording waits for it");
+      retries_.Pause(outcome, std::nullopt, stop_).IgnoreError();
+      return;
+    }
+    const absl::Status status = retries_.Pause(outcome, SessionOptions().patience, stop_);
+    if (status.ok()) continue;
+    if (!reached_server_ && !given_up_.ok()) return;
+    if (outcome.fault == Stream::Fault::kAway) given_up_ = status;
+    return Finish(client, status);
+  }
+}
+
+Stream::Outcome Submitter::Attempt(Client& client, Run& run) {
+  if (!client.run_is_open) {
+    const v1::RecordingSource& source = client.source;
+    const absl::Status opened =
+        link_.OpenRun(source.run(), source.standard(), source.command()).status();
+    // As with `run`, a server that was never there is not waited for.
+    const bool away = link_.connection().IsTransient(opened.code());
+    if (away && !options_.watch && !reached_server_) given_up_ = opened;
+    if (!opened.ok()) {
+      return {opened, away && reached_server_ ? Stream::Fault::kAway : Stream::Fault::kRefusal};
+    }
+    client.run_is_open = reached_server_ = true;
+  }
+  using Growth = recording::SegmentReader::Growth;
+  const auto on_settled = [&](std::span<const v1::Verdict* const> verdicts) {
+    server_away_ = false;
+    return run.findings->OnVerdicts(client.source.client(), verdicts);
+  };
+  return client.submission->Advance(
+      link_.connection(), options_.watch ? Growth::kPossible : Growth::kEnded, on_settled, stop_);
+}
+
+void Submitter::Finish(Client& client, const absl::Status& status) {
+  Run& run = runs_.at(client.source.run());
+  if (const std::optional<v1::RecordingEnd>& end = client.submission->end()) {
+    run.findings->OnJudgedEarlier(end->judged_earlier());
+    run.findings->OnEnd(end->account(), status);
+  } else {
+    run.findings->OnUnfinished(status);
+  }
+  --run.unfinished_clients;
+  client.submission.reset();
+  client.done = true;
+}
+
+void Submitter::ConcludeFinishedRuns() {
+  for (auto& [name, run] : runs_) {
+    if (run.unfinished_clients == 0 && !run.exit_status) {
+      run.exit_status = run.findings->Conclude(name);
+    }
+  }
+}
+
+void Submitter::SayIfNew(std::string_view line) {
+  if (said_.size() == kMaxRememberedLines) said_.clear();
+  // Anyone who can write to a shared folder chooses the names in it.
+  if (said_.emplace(line).second) Say(Printable(line));
+}
+
+}  // namespace opjudge

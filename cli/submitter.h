@@ -1,0 +1,77 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "cli/findings.h"
+#include "cli/server_link.h"
+#include "client/transport/retries.h"
+#include "client/transport/submission.h"
+
+namespace opjudge {
+
+// Has the runs in a recording judged, one client after another, and says what it finds.
+class Submitter {
+ public:
+  struct Options {
+    std::filesystem::path folder;
+    // If not empty, it takes the place of the recorded names.
+    std::string run_id;
+    // Whether to follow the folder until stopped.
+    bool watch = false;
+  };
+
+  // Each run gets a sibling of `findings`. That and the link must outlive the submitter.
+  Submitter(Options options, const ServerLink& link, const Findings& findings,
+            std::stop_token stop);
+
+  // Returns the exit status.
+  int Submit();
+
+ private:
+  struct Run {
+    std::unique_ptr<Findings> findings;
+    int unfinished_clients = 0;
+    // Empty while there is news since its summary was printed.
+    std::optional<int> exit_status;
+  };
+
+  struct Client {
+    v1::RecordingSource source;
+    std::optional<Submission> submission;
+    bool run_is_open = false;
+    bool done = false;
+  };
+
+  void VisitClients();
+  // False if the folder cannot be submitted, or not yet.
+  bool Identify(const std::filesystem::path& folder, Client& client);
+  void Deliver(Client& client);
+  Stream::Outcome Attempt(Client& client, Run& run);
+  void Finish(Client& client, const absl::Status& status);
+  void ConcludeFinishedRuns();
+  // For what would repeat with every look at the folder.
+  void SayIfNew(std::string_view line);
+
+  const Options options_;
+  const ServerLink& link_;
+  const Findings& findings_;
+  const std::stop_token stop_;
+  Retries retries_;
+  std::map<std::string, Run> runs_;
+  std::map<std::filesystem::path, Client> clients_;
+  // Why the clients that are left will not be tried.
+  absl::Status given_up_;
+  bool any_unreadable_ = false;
+  bool reached_server_ = false;
+  bool server_away_ = false;
+  std::set<std::string, std::less<>> said_;
+};
+
+}  // namespace opjudge

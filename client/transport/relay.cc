@@ -1,0 +1,157 @@
+#include "client/transport/relay.h"
+
+#include <unistd.h>
+
+#include <memory>
+#include <thread>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "client/transport/player.h"
+#include "client/transport/recording/reader.h"
+#include "client/transport/retries.h"
+
+namespace opjudge {
+namespace {
+
+using Cap = recording::Quota::Cap;
+
+constexpr absl::Duration kRestWhileLive = absl::Milliseconds(100);
+constexpr absl::Duration kRestWhileIdle = absl::Milliseconds(10);
+constexpr absl::Duration kRestWhileFull = absl::Milliseconds(200);
+
+}  // namespace
+
+bool MaySpill(const SessionOptions& options) {
+  return !options.folder.empty() && options.max_spill_bytes > 0;
+}
+
+Relay::Relay(CapturedProcess& process)
+    : process_(process), connection_(*process.agent().connection()) {}
+
+absl::Status Relay::Deliver() {
+  std::jthread spiller;
+  if (MaySpill(process_.agent().options())) {
+    spiller = std::jthread([this](const std::stop_token& stop) { SpillWhenNeeded(stop); });
+  }
+  return DeliverWithRetries();
+}
+
+absl::Status Relay::DeliverWithRetries() {
+  const AgentState& agent = process_.agent();
+  Retries retries(connection_);
+  while (true) {
+    const std::optional<Stream::Outcome> outcome = RunStream();
+    if (!outcome) {
+      retries.Reset();
+      continue;
+    }
+    if (outcome->status.ok()) return outcome->status;
+    away_ = true;
+    const bool process_waits = process_.backlog().awaited_end() > process_.settled();
+    ABSL_RETURN_IF_ERROR(retries.Pause(*outcome, agent.Patience(process_waits), agent.abort()));
+  }
+}
+
+std::optional<Stream::Outcome> Relay::RunStream() {
+  Stream stream(connection_, process_.agent().abort());
+  if (!stream.Open(process_.hello())) return stream.Finish();
+
+  wants_mutex_ = true;
+  std::unique_lock lock(mutex_);
+  wants_mutex_ = false;
+  process_.spool().Seal();
+  const std::optional<uint64_t> spilled_end = process_.spool().sealed_end();
+  if (!spilled_end) live_ = &stream;
+  lock.unlock();
+  return spilled_end ? RunSpilled(stream, *spilled_end) : RunLive(stream);
+}
+
+std::optional<Stream::Outcome> Relay::RunLive(Stream& stream) {
+  away_ = false;
+  credit_bytes_ = 0;
+  process_.backlog().ForgetAnswers();
+  Stream::Outcome outcome = stream.Run(process_.memory(), process_.backlog(),
+                                       [this](auto verdicts) { return process_.Settle(verdicts); });
+  std::lock_guard lock(mutex_);
+  live_ = nullptr;
+  if (!std::exchange(yielded_, false) || outcome.status.ok() ||
+      outcome.fault != Stream::Fault::kAway) {
+    return outcome;
+  }
+  // What finds no room on the disk goes live again.
+  process_.SpoolBacklog(Cap::kHolds).IgnoreError();
+  return std::nullopt;
+}
+
+std::optional<Stream::Outcome> Relay::RunSpilled(Stream& stream, uint64_t end) {
+  const absl::StatusOr<std::unique_ptr<Player>> player = Player::Create();
+  if (!player.ok()) return Stream::Outcome{player.status(), Stream::Fault::kOurs};
+  recording::Spool& spool = process_.spool();
+  recording::Reader reader(spool.folder(), process_.hello().client(),
+                           {.from = {.sequence = process_.settled()}, .until = end});
+  const auto note_loss = [&] {
+    loss_.Update(absl::DataLossError(
+        absl::StrCat("calls that were spilled to ", spool.folder().native(),
+                     " are damaged or gone; give --spill a folder that nothing else changes")));
+    process_.ledger().Defer(loss_.message());
+  };
+  Stream::Outcome outcome = (*player)->Play(reader, stream, [&](auto verdicts) {
+    away_ = false;
+    if (verdicts.back()->origin().sequence() + 1 != process_.settled() + verdicts.size()) {
+      note_loss();
+    }
+    const absl::Status status = process_.Settle(verdicts);
+    credit_bytes_ += static_cast<int64_t>(spool.Discard(process_.settled()) / 2);
+    return status;
+  });
+  if (!outcome.status.ok()) return outcome;
+  // A folder that is still there may only have been unreadable for now, so it is kept.
+  if (!reader.status().ok() && access(spool.folder().c_str(), F_OK) == 0) {
+    return Stream::Outcome{reader.status(), Stream::Fault::kOurs};
+  }
+  if (process_.settled() < end) note_loss();
+  spool.Discard(end);
+  return std::nullopt;
+}
+
+void Relay::SpillWhenNeeded(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    absl::Duration rest = kRestWhileIdle;
+    if (!wants_mutex_) {
+      std::lock_guard lock(mutex_);
+      rest = SpillOnce();
+    }
+    if (rest > absl::ZeroDuration()) Sleep(rest, stop);
+  }
+}
+
+absl::Duration Relay::SpillOnce() {
+  const Ledger& ledger = process_.ledger();
+  if (live_ != nullptr) {
+    // Only once for each wait, or a full disk would keep a slow call from ever finishing.
+    if (ledger.pressed() && yielded_at_ != ledger.released()) {
+      yielded_at_ = ledger.released();
+      yielded_ = true;
+      live_->Cancel();
+    }
+    return kRestWhileLive;
+  }
+  if (ledger.pressed()) {
+    return process_.SpoolBacklog(Cap::kHolds).ok() ? kRestWhileIdle : kRestWhileFull;
+  }
+  const bool away = away_;
+  if (!away && credit_bytes_ <= 0) return kRestWhileIdle;
+  const bool closed = process_.backlog().closed();
+  const absl::StatusOr<uint64_t> bytes = process_.SpoolSome(Cap::kHolds);
+  if (!bytes.ok()) return kRestWhileFull;
+  if (!away) credit_bytes_ -= static_cast<int64_t>(*bytes);
+  if (*bytes > 0) return absl::ZeroDuration();
+  if (!closed) return kRestWhileIdle;
+  // A job may go through many short processes during one outage.
+  process_.memory()->Discard(Ledger::kBytes, process_.memory()->size() - Ledger::kBytes);
+  return kRestWhileFull;
+}
+
+}  // namespace opjudge
