@@ -32,7 +32,9 @@ class FakeCapture {
     call.mutable_origin()->set_op(op);
     call.mutable_origin()->set_sequence(ledger().captured());
     for (const std::string& bytes : blobs) {
-      v1::Tensor& tensor = *call.add_arguments()->mutable_value()->mutable_tensor();
+      v1::Argument& argument = *call.add_arguments();
+      argument.set_position(call.blobs_size());
+      v1::Tensor& tensor = *argument.mutable_value()->mutable_tensor();
       tensor.set_dtype(dtype);
       tensor.add_sizes(static_cast<int64_t>(bytes.size()));
       tensor.add_strides(1);
