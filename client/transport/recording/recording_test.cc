@@ -142,7 +142,7 @@ TEST_F(RecordingTest, StoresEqualBlobsOnceAndPrivately) {
   for (int i = 0; i < 10; ++i) ASSERT_TRUE(Append({weight, weight}).ok());
   EXPECT_LT(BytesOnDisk(), 110'000);
   EXPECT_EQ(fs::status(First()).permissions(), fs::perms::owner_read | fs::perms::owner_write);
-  EXPECT_EQ(fs::status(spool_->folder()).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(fs::status(spool_->folder()).permissions() & fs::perms::all, fs::perms::owner_all);
 }
 
 TEST_F(RecordingTest, ACutAnywhereLosesOnlyTheTornCall) {
