@@ -41,7 +41,7 @@ def resident_mib(pid):
 
 def kill_a_worker(server, chance):
     with contextlib.suppress(IndexError, OSError):
-        os.kill(chance.choice(harness.workers(server.process.pid)), signal.SIGKILL)
+        os.kill(chance.choice(harness.children(server.process.pid)), signal.SIGKILL)
         return True
     return False
 
