@@ -4,10 +4,24 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "common/wire/limits.h"
 
 namespace opjudge {
+namespace {
+
+// Equal blobs travel once, such as an input and its copy from after the call.
+uint64_t DistinctBytes(const v1::Call& call) {
+  absl::flat_hash_set<std::string_view> hashes;
+  uint64_t bytes = 0;
+  for (const v1::Blob& blob : call.blobs()) {
+    if (hashes.insert(blob.hash()).second) bytes += WindowCharge(blob.size());
+  }
+  return bytes;
+}
+
+}  // namespace
 
 absl::Status Interrupted() {
   return absl::CancelledError("interrupted before every call had its verdict");
@@ -60,6 +74,7 @@ std::optional<v1::WithheldCall> Stream::Withhold(const CapturedCall& call) const
   uint64_t bytes = 0;
   uint64_t limit = max_call_bytes_;
   for (const v1::Blob& blob : call.call->blobs()) bytes += WindowCharge(blob.size());
+  if (bytes > limit && window_) bytes = DistinctBytes(*call.call);
   if (bytes <= limit) {
     // The other half is for what shares its request.
     bytes = call.message_bytes;

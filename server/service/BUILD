@@ -137,7 +137,7 @@ cc_library(
         ":readings",
         ":run_sender",
         ":telemetry",
-        "//common:random_id",
+        "//common:run_name",
         "//common:shared_memory",
         "//common:standard",
         "//common:version",

@@ -9,7 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "common/random_id.h"
+#include "common/run_name.h"
 #include "common/standard.h"
 #include "common/version.h"
 #include "server/service/readings.h"
@@ -20,7 +20,8 @@
 namespace opjudge {
 namespace {
 
-constexpr size_t kMaxRunNameBytes = 200;
+// Of a name that an error may quote.
+constexpr size_t kMaxQuotedBytes = 1000;
 constexpr size_t kMaxClientIdBytes = 64;
 // These two only describe, so what is longer is cut.
 constexpr size_t kMaxCommandBytes = 64 << 10;
@@ -32,17 +33,6 @@ grpc::Status ToGrpc(const absl::Status& status) {
                           absl::IsUnauthenticated(status);
   return {keeps_code ? static_cast<grpc::StatusCode>(status.code()) : grpc::FAILED_PRECONDITION,
           std::string(status.message())};
-}
-
-std::string MakeUpRunName(absl::Time now) {
-  return absl::FormatTime("%Y%m%d-%H%M%S-", now, absl::UTCTimeZone()) + RandomId().substr(0, 6);
-}
-
-absl::Status CheckRunName(std::string_view name, size_t max_bytes = kMaxRunNameBytes) {
-  if (name.size() <= max_bytes && std::ranges::none_of(name, absl::ascii_iscntrl))
-    return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat("the run's name is not valid; use at most ",
-                                                 kMaxRunNameBytes, " printable characters"));
 }
 
 bool IsClientId(std::string_view id) {
@@ -96,8 +86,8 @@ grpc::Status JudgeService::OpenRun(grpc::ServerContext* context, const v1::OpenR
 grpc::Status JudgeService::FindRun(grpc::ServerContext* context, const v1::FindRunRequest* request,
                                    v1::FindRunResponse* response) {
   return ServeAdmitted(*context, [&](const Viewer& viewer) -> absl::Status {
-    ABSL_RETURN_IF_ERROR(CheckRunName(request->name(), 2 * kMaxRunNameBytes));
-    ABSL_ASSIGN_OR_RETURN(const Run run, backend_.sink.FindRunFor(viewer, request->name()));
+    const std::string name = request->name().substr(0, kMaxQuotedBytes);
+    ABSL_ASSIGN_OR_RETURN(const Run run, backend_.sink.FindRunFor(viewer, name));
     *response->mutable_run() = ToMessage(run);
     return absl::OkStatus();
   });
@@ -139,7 +129,7 @@ absl::StatusOr<Run> JudgeService::CreateOrJoinRun(const std::string& owner,
                                                   const v1::OpenRunRequest& request) {
   if (!FindStandard(request.standard())) {
     return absl::InvalidArgumentError(
-        NoSuchStandard(request.standard().substr(0, kMaxRunNameBytes)));
+        NoSuchStandard(request.standard().substr(0, kMaxQuotedBytes)));
   }
   ABSL_RETURN_IF_ERROR(CheckRunName(request.name()));
   const absl::Time now = absl::Now();
