@@ -1,10 +1,42 @@
-package(default_visibility = ["//server:__subpackages__"])
+package(default_visibility = [
+    "//server:__subpackages__",
+    "//tests/bench:__pkg__",
+])
+
+# What is compiled for the CPU and for CUDA.
+PORTABLE_HEADERS = [
+    "element_rules.h",
+    "encoding.h",
+    "portable.h",
+    "sums.h",
+    "tolerance.h",
+]
+
+cc_library(
+    name = "portable",
+    hdrs = PORTABLE_HEADERS,
+    textual_hdrs = ["sum-inl.h"],
+    visibility = ["//visibility:private"],
+)
+
+cc_library(
+    name = "highway",
+    hdrs = ["highway_targets.h"],
+    visibility = ["//visibility:private"],
+    deps = ["@conda//:highway"],
+)
 
 cc_library(
     name = "values",
     srcs = ["values.cc"],
-    hdrs = ["values.h"],
-    deps = ["//common:dtype"],
+    hdrs = [
+        "raw.h",
+        "values.h",
+    ],
+    deps = [
+        ":portable",
+        "//common:dtype",
+    ],
 )
 
 cc_library(
@@ -24,9 +56,10 @@ cc_library(
     hdrs = ["block.h"],
     visibility = ["//visibility:private"],
     deps = [
+        ":highway",
+        ":portable",
         ":tolerance",
         ":values",
-        "@conda//:highway",
     ],
 )
 
@@ -36,6 +69,7 @@ cc_library(
     hdrs = ["metrics.h"],
     deps = [
         ":block",
+        ":portable",
         ":survey",
         ":tolerance",
         ":values",
@@ -48,6 +82,7 @@ cc_library(
     hdrs = ["exact.h"],
     deps = [
         ":assessment",
+        ":portable",
         ":values",
     ],
 )
@@ -84,8 +119,8 @@ cc_library(
     visibility = ["//visibility:private"],
     deps = [
         ":block",
+        ":highway",
         "//common:dtype",
-        "@conda//:highway",
     ],
 )
 
@@ -132,4 +167,41 @@ cc_test(
         "@conda//:gtest",
         "@conda//:highway",
     ],
+)
+
+GRID_HEADERS = [
+    "grid.h",
+    "kernel_table.h",
+]
+
+cc_library(
+    name = "grid",
+    hdrs = GRID_HEADERS,
+    visibility = ["//visibility:private"],
+    deps = [":portable"],
+)
+
+cc_library(
+    name = "device_kernels",
+    srcs = ["device_kernels.cc"],
+    hdrs = ["device_kernels.h"],
+    linkopts = ["-ldl"],
+    deps = [
+        ":assessment",
+        ":calibrated",
+        ":exact",
+        ":grid",
+        ":metrics",
+        ":tolerance",
+        ":values",
+    ],
+)
+
+cc_binary(
+    name = "libopjudge_host_kernels.so",
+    testonly = True,
+    srcs = ["host_kernels.cc"],
+    linkshared = True,
+    visibility = ["//visibility:public"],
+    deps = [":grid"],
 )

@@ -62,60 +62,84 @@ std::string Quote(const Comparison& comparison, int64_t index) {
                      comparison.reference.Format(index, dtype));
 }
 
+// The outcome of the three tests. Each fails above 1.
+struct Ratios {
+  double worst;
+  double rms;
+  double bias;
+  double worst_allowance;
+};
+
+double WorstAllowance(const Metrics& metrics, double error, const DtypeInfo& dtype,
+                      const Tolerance& tolerance) {
+  if (metrics.worst < 0) return 0;
+  const Element& worst = metrics.worst_element;
+  const double noise = std::max(tolerance.noise * std::abs(worst.reference), worst.spread);
+  // Against a gross error the subtraction would lose the allowance.
+  return std::max(error - metrics.sums.max_overshoot,
+                  tolerance.steps * RoundingStep(dtype, worst.reference) + kNoiseMargin * noise) +
+         PooledSlack(metrics, tolerance);
+}
+
+Ratios RatiosOf(const Metrics& metrics, const DtypeInfo& dtype, const Tolerance& tolerance) {
+  const double error = std::abs(metrics.worst_element.device - metrics.worst_element.reference);
+  const double allowance = WorstAllowance(metrics, error, dtype, tolerance);
+  return {.worst = Ratio(error, allowance),
+          .rms = RmsRatio(metrics.sums),
+          .bias = tolerance.allow_bias ? 0 : BiasRatio(metrics.sums),
+          .worst_allowance = allowance};
+}
+
+opjudge_v1_Cause CauseOf(const Metrics& metrics, const Ratios& ratios) {
+  if (metrics.stray_non_finite > 0) return opjudge_v1_CAUSE_NON_FINITE;
+  if (ratios.worst > 1) return opjudge_v1_CAUSE_WORST_ELEMENT;
+  if (ratios.rms > 1) return opjudge_v1_CAUSE_RMS;
+  return ratios.bias > 1 ? opjudge_v1_CAUSE_BIAS : opjudge_v1_CAUSE_UNSPECIFIED;
+}
+
+std::string Explain(opjudge_v1_Cause cause, const Metrics& metrics, const Comparison& comparison,
+                    const Ratios& ratios) {
+  if (cause == opjudge_v1_CAUSE_NON_FINITE) {
+    return std::format("{}; NaN or infinity is out of place in {} of {} values",
+                       Quote(comparison, metrics.first_stray), metrics.stray_non_finite,
+                       comparison.count());
+  }
+  const std::string worst =
+      std::format("{} within {:.2g}", Quote(comparison, metrics.worst), ratios.worst_allowance);
+  const std::string lean = ratios.bias > 1 ? DescribeLean(metrics.sums) : "";
+  if (cause == opjudge_v1_CAUSE_BIAS) return std::format("{}; at worst, {}", lean, worst);
+
+  // After the worst element, these tell a fault of the whole output from one of a few elements.
+  const std::string rms = std::format("RMS error is {:.3g}x the allowance", ratios.rms);
+  const std::string also_lean = lean.empty() ? "" : "; " + lean;
+  if (cause == opjudge_v1_CAUSE_RMS)
+    return std::format("{}{}; at worst, {}", rms, also_lean, worst);
+  return std::format("{}, an error {:.3g}x the allowance{}{}", worst, ratios.worst,
+                     ratios.rms > 1 ? "; " + rms : "", also_lean);
+}
+
 }  // namespace
+
+Assessment RateCalibrated(const Metrics& metrics, const DtypeInfo& dtype,
+                          const Tolerance& tolerance) {
+  const Ratios ratios = RatiosOf(metrics, dtype, tolerance);
+  return {.cause = CauseOf(metrics, ratios),
+          .measurements = {
+              {opjudge_v1_METRIC_MAX_ABS_ERR, metrics.max_abs_err},
+              {opjudge_v1_METRIC_RMSE, metrics.rmse},
+              {opjudge_v1_METRIC_WORST_RATIO, ratios.worst},
+              {opjudge_v1_METRIC_RMS_RATIO, ratios.rms},
+              {opjudge_v1_METRIC_BIAS_RATIO, ratios.bias},
+          }};
+}
 
 Assessment AssessCalibrated(const Metrics& metrics, const Comparison& comparison,
                             const Tolerance& tolerance) {
-  const Sums& sums = metrics.sums;
-  const double pooled = PooledSlack(metrics, tolerance);
-  double error = 0;
-  double allowance = 0;
-  if (metrics.worst >= 0) {
-    const double device = comparison.device.At(metrics.worst);
-    const double reference = comparison.reference.At(metrics.worst);
-    const double spread = comparison.spread.present() ? comparison.spread.At(metrics.worst) : 0;
-    error = std::abs(device - reference);
-    // Against a gross error the subtraction would lose the allowance.
-    allowance =
-        std::max(error - sums.max_overshoot,
-                 tolerance.steps * RoundingStep(*comparison.device.dtype, reference) +
-                     kNoiseMargin * std::max(tolerance.noise * std::abs(reference), spread));
-    allowance += pooled;
-  }
-  const double worst_ratio = Ratio(error, allowance);
-  const double rms_ratio = RmsRatio(sums);
-  const double bias_ratio = tolerance.allow_bias ? 0 : BiasRatio(sums);
-
-  Assessment assessment{.measurements = {
-                            {opjudge_v1_METRIC_MAX_ABS_ERR, metrics.max_abs_err},
-                            {opjudge_v1_METRIC_RMSE, metrics.rmse},
-                            {opjudge_v1_METRIC_WORST_RATIO, worst_ratio},
-                            {opjudge_v1_METRIC_RMS_RATIO, rms_ratio},
-                            {opjudge_v1_METRIC_BIAS_RATIO, bias_ratio},
-                        }};
-  const auto quote_worst = [&] {
-    return std::format("{} within {:.2g}", Quote(comparison, metrics.worst), allowance);
-  };
-  if (metrics.stray_non_finite > 0) {
-    assessment.cause = opjudge_v1_CAUSE_NON_FINITE;
-    assessment.reason = std::format("{}; NaN or infinity is out of place in {} of {} values",
-                                    Quote(comparison, metrics.first_stray),
-                                    metrics.stray_non_finite, comparison.count());
-  } else if (worst_ratio > 1) {
-    assessment.cause = opjudge_v1_CAUSE_WORST_ELEMENT;
+  const DtypeInfo& dtype = *comparison.device.dtype;
+  Assessment assessment = RateCalibrated(metrics, dtype, tolerance);
+  if (!assessment.passed()) {
     assessment.reason =
-        std::format("{}, an error {:.3g}x the allowance", quote_worst(), worst_ratio);
-    // These tell a fault of the whole output from one of a few elements.
-    if (rms_ratio > 1)
-      assessment.reason += std::format("; RMS error is {:.3g}x the allowance", rms_ratio);
-    if (bias_ratio > 1) assessment.reason += "; " + DescribeLean(sums);
-  } else if (rms_ratio > 1) {
-    assessment.cause = opjudge_v1_CAUSE_RMS;
-    assessment.reason = std::format("RMS error is {:.3g}x the allowance; {}at worst, {}", rms_ratio,
-                                    bias_ratio > 1 ? DescribeLean(sums) + "; " : "", quote_worst());
-  } else if (bias_ratio > 1) {
-    assessment.cause = opjudge_v1_CAUSE_BIAS;
-    assessment.reason = std::format("{}; at worst, {}", DescribeLean(sums), quote_worst());
+        Explain(assessment.cause, metrics, comparison, RatiosOf(metrics, dtype, tolerance));
   }
   return assessment;
 }

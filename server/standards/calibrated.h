@@ -15,4 +15,8 @@ namespace opjudge {
 Assessment AssessCalibrated(const Metrics& metrics, const Comparison& comparison,
                             const Tolerance& tolerance);
 
+// The same without the reason, for which it would have to read the operands.
+Assessment RateCalibrated(const Metrics& metrics, const DtypeInfo& dtype,
+                          const Tolerance& tolerance);
+
 }  // namespace opjudge

@@ -10,4 +10,7 @@ namespace opjudge {
 // 0. If the comparison has a reference, a nearest neighbour of the reference is right too.
 Assessment AssessExact(const Comparison& comparison, bool flush_to_zero);
 
+// What can be said without reading the operands, when `wrong` of `count` values differ.
+Assessment RateExact(int64_t wrong, int64_t count);
+
 }  // namespace opjudge

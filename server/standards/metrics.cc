@@ -3,78 +3,25 @@
 #include <algorithm>
 #include <cmath>
 
+#include "server/standards/element_rules.h"
+#include "server/standards/raw.h"
+
 namespace opjudge {
 namespace {
 
-BlockScales ScalesFor(const DtypeInfo& dtype, const Tolerance& tolerance) {
-  // Half a step is free, so a step of twice the limit lets any subnormal become zero.
-  const double flushed_step = tolerance.flush_to_zero ? 2 * FlushLimit(dtype) : 0;
-  return {
-      .step_ratio = 2 * UnitRoundoff(dtype),
-      .min_step = std::max(RoundingStep(dtype, 0), flushed_step),
-      .slack_steps = tolerance.steps - 0.5,
-      .noise = tolerance.noise,
-      .sentinel = dtype.max / 2,
-      .small = dtype.fraction_bits > 10 ? 0x1p-20 : 0x1p-10,
-  };
-}
-
-bool Same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
-
-// For a value that is not finite on the device, or in the reference.
-bool IsExcused(const Block& block, int i, const DtypeInfo& dtype, const Tolerance& tolerance) {
-  const double device = block.device[i];
-  const double reference = block.reference[i];
-  const double baseline = block.has_baseline ? block.baseline[i] : reference;
-  if (Same(device, reference) || Same(device, baseline)) return true;
-  if (std::isfinite(device)) return false;
-  if (!std::isfinite(reference)) return tolerance.accumulates;
-  if (tolerance.accumulates && !std::isfinite(baseline)) return true;
-
-  const double noise =
-      std::max(tolerance.noise * std::abs(reference), block.has_spread ? block.spread[i] : 0);
-  const double allowance = tolerance.steps * RoundingStep(dtype, reference) + kNoiseMargin * noise;
-  const bool may_overflow =
-      std::abs(reference) + allowance >= dtype.max + RoundingStep(dtype, dtype.max) / 2;
-  return may_overflow && std::isinf(device) && std::signbit(device) == std::signbit(reference);
-}
-
 // Decides on the values that are not finite, and replaces them with zeros for the kernel.
-void SettleNonFinite(Block& block, int64_t begin, const DtypeInfo& dtype,
-                     const Tolerance& tolerance, Metrics& metrics) {
+void SettleBlock(Block& block, int64_t begin, const Encoding& encoding, const Tolerance& tolerance,
+                 PartialMetrics& metrics) {
   for (int i = 0; i < block.count; ++i) {
-    const double error = std::abs(block.device[i] - block.reference[i]);
-    if (std::isfinite(error)) {
-      if (block.has_baseline && !std::isfinite(block.baseline[i] - block.reference[i])) {
-        block.baseline[i] = block.reference[i];
-      }
-      continue;
-    }
-    if (!std::isnan(metrics.max_abs_err)) metrics.max_abs_err = error;
-    if (!IsExcused(block, i, dtype, tolerance) && metrics.stray_non_finite++ == 0) {
-      metrics.first_stray = begin + i;
-    }
-    --metrics.finite_values;
-    block.device[i] = block.reference[i] = block.baseline[i] = block.spread[i] = 0;
+    Element element{block.device[i], block.reference[i],
+                    block.has_baseline ? block.baseline[i] : block.reference[i],
+                    block.has_spread ? block.spread[i] : 0};
+    if (!SettleNonFinite(element, begin + i, encoding, tolerance, metrics)) continue;
+    block.device[i] = element.device;
+    block.reference[i] = element.reference;
+    block.baseline[i] = element.baseline;
+    block.spread[i] = element.spread;
   }
-}
-
-void Add(const Magnitude& part, Magnitude& total) {
-  total.max = std::max(total.max, part.max);
-  total.sum_of_squares += part.sum_of_squares;
-}
-
-void Add(const Sums& part, Sums& total) {
-  total.max_overshoot = std::max(total.max_overshoot, part.max_overshoot);
-  Add(part.error, total.error);
-  total.large_references += part.large_references;
-  Add(part.slack, total.slack);
-  total.excess_squares += part.excess_squares;
-  total.noise_squares += part.noise_squares;
-  Add(part.baseline_excess, total.baseline_excess);
-  total.lean += part.lean;
-  total.baseline_lean += part.baseline_lean;
-  total.nonzero_references += part.nonzero_references;
 }
 
 // Loads the values from `begin` on, of `count` in all.
@@ -100,29 +47,61 @@ void Measure(const Comparison& comparison, Survey& survey) {
 }
 
 Metrics Measure(const Comparison& comparison, const Tolerance& tolerance, Survey* survey) {
-  const DtypeInfo& dtype = *comparison.device.dtype;
-  const BlockScales scales = ScalesFor(dtype, tolerance);
-  const int64_t count = comparison.count();
-  Metrics metrics{.sums = {.max_overshoot = -HUGE_VAL}, .finite_values = count};
+  const RawComparison raw = Raw(comparison);
+  const BlockScales scales = ScalesFor(*comparison.device.dtype, tolerance);
+  const DirectSum direct_sum = survey == nullptr ? FindDirectSum(comparison) : nullptr;
+  PartialMetrics whole;
 
   Block block;
-  for (int64_t begin = 0; begin < count; begin += kBlockValues) {
-    LoadBlock(comparison, begin, count, block);
-    if (survey != nullptr) survey->Add(block, begin);
-
-    Sums sums = SumBlock(scales, block);
+  // Infinities come in runs, such as a mask's, on which the direct kernel's time would be lost.
+  bool was_finite = true;
+  for (int64_t begin = 0; begin < raw.count; begin += kBlockValues) {
+    const bool direct = direct_sum != nullptr && was_finite && begin + kBlockValues <= raw.count;
+    Sums sums{.finite = false};
+    if (direct) sums = direct_sum(scales, comparison, begin, block.overshoot);
     if (!sums.finite) {
-      SettleNonFinite(block, begin, dtype, tolerance, metrics);
+      LoadBlock(comparison, begin, raw.count, block);
+      if (survey != nullptr) survey->Add(block, begin);
+      if (!direct) sums = SumBlock(scales, block);
+    }
+    was_finite = sums.finite;
+    if (!sums.finite) {
+      SettleBlock(block, begin, raw.device.encoding, tolerance, whole);
       sums = SumBlock(scales, block);
     }
-    if (sums.max_overshoot > metrics.sums.max_overshoot) {
-      const double* first = block.overshoot.data();
-      metrics.worst = begin + (std::find(first, first + block.count, sums.max_overshoot) - first);
+    if (sums.max_overshoot > whole.sums.max_overshoot) {
+      const auto* worst = std::ranges::find(block.overshoot, sums.max_overshoot);
+      whole.worst = begin + (worst - block.overshoot.begin());
     }
-    Add(sums, metrics.sums);
+    Merge(sums, whole.sums);
   }
+  if (whole.worst >= 0) whole.worst_element = raw.At(whole.worst);
+  return Conclude(whole, raw.count);
+}
 
-  if (metrics.finite_values == count) metrics.max_abs_err = metrics.sums.error.max;
+BlockScales ScalesFor(const DtypeInfo& dtype, const Tolerance& tolerance) {
+  // Half a step is free, so a step of twice the limit lets any subnormal become zero.
+  const double flushed_step = tolerance.flush_to_zero ? 2 * FlushLimit(dtype) : 0;
+  return {
+      .step_ratio = 2 * UnitRoundoff(dtype),
+      .min_step = std::max(RoundingStep(dtype, 0), flushed_step),
+      .slack_steps = tolerance.steps - 0.5,
+      .noise = tolerance.noise,
+      .sentinel = dtype.max / 2,
+      .small = dtype.fraction_bits > 10 ? 0x1p-20 : 0x1p-10,
+  };
+}
+
+Metrics Conclude(const PartialMetrics& whole, int64_t count) {
+  Metrics metrics{
+      .sums = whole.sums,
+      .finite_values = count - whole.non_finite,
+      .worst = whole.worst,
+      .worst_element = whole.worst_element,
+      .stray_non_finite = whole.strays.count,
+      .first_stray = whole.strays.first,
+      .max_abs_err = whole.non_finite > 0 ? whole.non_finite_error : whole.sums.error.max,
+  };
   if (count > 0) {
     const auto n = static_cast<double>(count);
     const double weight = n / (static_cast<double>(metrics.sums.large_references) + 1e-4) + 1e-4;

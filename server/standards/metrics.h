@@ -16,6 +16,7 @@ struct Metrics {
   int64_t finite_values = 0;
   // The value with the largest overshoot, or -1 if all are zeros or not finite.
   int64_t worst = -1;
+  Element worst_element;
 
   // Values where NaN or infinity lies on one side only, with nothing to excuse it.
   int64_t stray_non_finite = 0;
@@ -32,5 +33,9 @@ Metrics Measure(const Comparison& comparison, const Tolerance& tolerance, Survey
 
 // Fills `survey` alone, for an output of any dtype.
 void Measure(const Comparison& comparison, Survey& survey);
+
+// For kernels that make the pass elsewhere: what it needs, and the metrics of its `count` values.
+BlockScales ScalesFor(const DtypeInfo& dtype, const Tolerance& tolerance);
+Metrics Conclude(const PartialMetrics& whole, int64_t count);
 
 }  // namespace opjudge

@@ -4,9 +4,8 @@
 #include <cfloat>
 #include <cmath>
 
-// As in block.cc.
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
+#include "server/standards/highway_targets.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/standards/tally.cc"
 #include <hwy/foreach_target.h>
