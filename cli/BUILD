@@ -289,3 +289,20 @@ cc_library(
         "@conda//:cli11",
     ],
 )
+
+cc_binary(
+    name = "wire_bench",
+    testonly = True,
+    srcs = ["wire_bench.cc"],
+    data = ["//server/service/test_util:fake_worker"],
+    deps = [
+        "//client/transport:agent",
+        "//client/transport/test_util:fake_capture",
+        "//common/tls:authority",
+        "//common/wire:grpc_settings",
+        "//server/service:server",
+        "//server/sink:sqlite_sink",
+        "@conda//:absl",
+        "@conda//:grpc",
+    ],
+)

@@ -216,3 +216,17 @@ def test_the_cpus_plain_kernels_pass_against_a_server_with_other_threads(tls):
     finally:
         torch.set_num_threads(threads)
     assert [verdict for verdict in judge.verdicts() if verdict.status != "pass"] == []
+
+
+@pytest.mark.parametrize("layout", [torch.Tensor.contiguous, lambda x: x.T.contiguous().T])
+@pytest.mark.parametrize("options", [None, {}, {"beta": 2}, {"alpha": 0.5}])
+def test_products_large_enough_for_onednn(tell_apart, layout, options):
+    torch.manual_seed(0)
+    a, b, bias = (torch.randn(size).bfloat16() for size in [(200, 400), (400, 300), 300])
+    op = torch.ops.aten.mm.default if options is None else torch.ops.aten.addmm.default
+    args, options = (bias, layout(a), layout(b))[options is None :], options or {}
+    right = op(*(x.double() for x in args), **options).bfloat16()
+    wrong = right + bias / 8, right * 1.02
+    # The second time, the reference alone must acquit.
+    for _ in range(2):
+        tell_apart(op, args, right, *wrong, **options)

@@ -64,6 +64,7 @@ cc_library(
     hdrs = ["invocation.h"],
     deps = [
         ":operator_table",
+        ":products",
         "//common:dtype",
         "//common/aten:decode",
         "//common/aten:dtype",
@@ -414,4 +415,11 @@ cc_library(
         ":invocation",
         ":verdict",
     ],
+)
+
+cc_library(
+    name = "products",
+    srcs = ["products.cc"],
+    hdrs = ["products.h"],
+    deps = ["@conda//:torch"],
 )

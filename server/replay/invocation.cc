@@ -10,6 +10,7 @@
 
 #include "common/aten/dtype.h"
 #include "common/aten/mutation.h"
+#include "server/replay/products.h"
 
 namespace opjudge {
 namespace {
@@ -40,8 +41,11 @@ std::unique_ptr<Operator> Operator::Find(std::string_view name) {
   if (!handle) return nullptr;
 
   return Create(handle->schema(), FindRule(handle->schema().name()),
-                [handle = *handle](const Invocation&, std::optional<c10::ScalarType>,
-                                   Outcome& outcome) { handle.callBoxed(outcome.results); });
+                [handle = *handle](const Invocation&, std::optional<c10::ScalarType> raised,
+                                   Outcome& outcome) {
+                  if (raised && MultiplyWithOneDnn(handle.schema().name(), outcome.results)) return;
+                  handle.callBoxed(outcome.results);
+                });
 }
 
 std::unique_ptr<Operator> Operator::Create(const c10::FunctionSchema& schema, const Rule* rule,

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import torch
 from baseline import InlineChecker
+from held_out import HELD_OUT
 from workloads import WORKLOADS
 
 import opjudge
@@ -34,7 +35,7 @@ def tls_server(folder: Path) -> Iterator[str]:
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             assert server.stderr is not None
-            yield server.stderr.readline().split()[-1]
+            yield next(line for line in server.stderr if "listening" in line).split()[-1]
         finally:
             server.terminate()
 
@@ -62,7 +63,7 @@ def checking(mode: str) -> Iterator[Callable[[], None]]:
 
 
 def seconds_per_step(workload: str, mode: str, steps: int, scale: int) -> float:
-    step = WORKLOADS[workload](CPU, scale)
+    step = (WORKLOADS | HELD_OUT)[workload](CPU, scale)
     with checking(mode) as wait:
         step()
         wait()
@@ -75,8 +76,10 @@ def seconds_per_step(workload: str, mode: str, steps: int, scale: int) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("workloads", nargs="*", choices=WORKLOADS, help="default: all")
+    parser = argparse.ArgumentParser(prog="./dev bench steps", description=__doc__)
+    parser.add_argument(
+        "workloads", nargs="*", choices=WORKLOADS | HELD_OUT, help="default: the first four"
+    )
     parser.add_argument("--steps", type=int, default=3, help="at least this many timed steps")
     parser.add_argument("--scale", type=int, default=1, help="multiplies the batch")
     parser.add_argument("--only", choices=MODES, help="print this one figure, from this process")

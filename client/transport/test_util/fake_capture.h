@@ -18,6 +18,11 @@ namespace opjudge {
 // Plays a captured process. It never reuses its memory.
 class FakeCapture {
  public:
+  struct Place {
+    uint64_t offset;
+    uint64_t size;
+  };
+
   explicit FakeCapture(std::string_view agent) : channel_(Channel::Connect(agent)) {
     v1::CaptureMessage first;
     first.set_client(id_);
@@ -27,23 +32,33 @@ class FakeCapture {
   // Sends a call with one tensor of bytes for each of `blobs`.
   void Call(std::string_view op, const std::vector<std::string>& blobs = {},
             v1::Dtype dtype = v1::DTYPE_UINT8) {
+    std::vector<Place> places;
+    for (const std::string& bytes : blobs) {
+      places.push_back({end_, bytes.size()});
+      std::memcpy(memory_->data() + end_, bytes.data(), bytes.size());
+      end_ += bytes.size();
+    }
+    CallInPlace(op, places, dtype);
+  }
+
+  // The same, with bytes that already lie in `memory`.
+  void CallInPlace(std::string_view op, const std::vector<Place>& places,
+                   v1::Dtype dtype = v1::DTYPE_UINT8) {
     v1::CaptureMessage message;
     v1::Call& call = *message.mutable_call();
     call.mutable_origin()->set_op(op);
     call.mutable_origin()->set_sequence(ledger().captured());
-    for (const std::string& bytes : blobs) {
+    for (const Place& place : places) {
       v1::Argument& argument = *call.add_arguments();
       argument.set_position(call.blobs_size());
       v1::Tensor& tensor = *argument.mutable_value()->mutable_tensor();
       tensor.set_dtype(dtype);
-      tensor.add_sizes(static_cast<int64_t>(bytes.size()));
+      tensor.add_sizes(static_cast<int64_t>(place.size));
       tensor.add_strides(1);
       tensor.set_blob(call.blobs_size());
       v1::Blob& blob = *call.add_blobs();
-      blob.set_offset(end_);
-      blob.set_size(bytes.size());
-      std::memcpy(memory_->data() + end_, bytes.data(), bytes.size());
-      end_ += bytes.size();
+      blob.set_offset(place.offset);
+      blob.set_size(place.size);
     }
     ledger().CountCaptured();
     channel_.Send(message.SerializeAsString());
@@ -65,6 +80,7 @@ class FakeCapture {
   }
 
   const std::string& id() const { return id_; }
+  SharedMemory& memory() { return *memory_; }
   Ledger& ledger() { return Ledger::In(*memory_); }
 
  private:

@@ -35,13 +35,14 @@ void Judge(const v1::Call& call, const SharedMemory& memory, v1::Verdict& verdic
   }
 
   // "await FILE" lasts until the file exists; "count" gives the number of calls so far as its
-  // reason.
+  // reason; "unread" gives no reason.
   const std::string op(call.origin().op());
   while (op.starts_with("await ") && access(op.substr(6).c_str(), F_OK) != 0) usleep(1000);
   static int calls = 0;
   if (++calls; op == "count") verdict.set_reason(std::to_string(calls));
 
   verdict.set_status(v1::STATUS_PASS);
+  if (op == "unread") return;
   for (const v1::Blob& blob : call.blobs()) {
     verdict.mutable_reason()->append(
         Fingerprint({reinterpret_cast<const char*>(memory.data() + blob.offset()), blob.size()}));

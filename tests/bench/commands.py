@@ -1,0 +1,89 @@
+"""Times the commands on many small calls and on gpt's large ones, and counts gpt's bytes."""
+
+from __future__ import annotations
+
+import os
+import re
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+from compare import tls_server
+
+STEPS = {"small_ops": 20, "gpt": 3}
+TRAIN = """
+import sys, torch, workloads
+step = workloads.WORKLOADS[sys.argv[1]](torch.device("cpu"), 1)
+for _ in range(int(sys.argv[2])):
+    step()
+"""
+VERDICTS = 1_000_000
+
+
+def seconds(*command: object) -> float:
+    start = time.perf_counter()
+    environment = os.environ | {"PYTHONPATH": f"{Path(__file__).parent}:{os.environ['PYTHONPATH']}"}
+    subprocess.run(list(map(str, command)), check=True, capture_output=True, env=environment)
+    return time.perf_counter() - start
+
+
+def training(workload: str) -> list[object]:
+    return [sys.executable, "-c", TRAIN, workload, STEPS[workload]]
+
+
+def time_recordings(folder: Path) -> None:
+    for workload in STEPS:
+        db, recording = f"--db={folder / workload}.db", folder / workload
+        plain = seconds(*training(workload))
+        run = seconds("opjudge", "run", db, "--", *training(workload))
+        record = seconds("opjudge", "run", "--record", recording, "--", *training(workload))
+        submit = seconds("opjudge", "submit", recording, db)
+        print(
+            f"{workload}, {STEPS[workload]} steps: plain {plain:.1f} s, run {run:.1f} s, "
+            f"run --record {record:.1f} s, submit {submit:.1f} s"
+        )
+
+
+def count_bytes(server: list[str]) -> None:
+    seconds("opjudge", "run", *server, "--", *training("gpt"))
+    status = subprocess.check_output(["opjudge", "status", *server], text=True).replace(",", "")
+    tensors, received = map(int, re.findall(r"(?:tensor|received) bytes +(\d+)", status))
+    print(f"gpt: {received / tensors:.0%} of the calls' {tensors / 2**30:.1f} GiB travel")
+
+
+def time_reports(db: Path, server: list[str]) -> None:
+    """Repeats the stored run's verdicts until there are a million."""
+    with closing(sqlite3.connect(db)) as database, database:
+        while (count := database.execute("SELECT count(*) FROM verdict").fetchone()[0]) < VERDICTS:
+            database.execute(
+                "INSERT INTO verdict SELECT client, sequence + ?, op, rank, step, phase, module, "
+                "source, status, cause, reason, outputs FROM verdict LIMIT ?",
+                (count, VERDICTS - count),
+            )
+        start = time.perf_counter()
+        database.execute("SELECT max(module), max(source), max(outputs) FROM verdict").fetchall()
+        figures = {"SQLite's own scan": time.perf_counter() - start}
+    for name, flags in {"text": [], "json": ["--format=json", f"--out={os.devnull}"]}.items():
+        figures[name] = seconds("opjudge", "report", "--db", db, *flags)
+        figures[f"remote {name}"] = seconds("opjudge", "report", *server, *flags)
+    print(
+        f"report on {VERDICTS:,} verdicts:", ", ".join(f"{k} {v:.2f} s" for k, v in figures.items())
+    )
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        time_recordings(folder)
+        with tls_server(folder) as address:
+            server = ["--server", address, "--tls", name]
+            count_bytes(server)
+            time_reports(folder / "db", server)
+
+
+if __name__ == "__main__":
+    main()
