@@ -16,3 +16,11 @@ stage(
         "//server/replay:opjudge-worker": "opjudge/bin",
     },
 )
+
+genrule(
+    name = "stage_cuda",
+    srcs = ["//server/standards:libopjudge_cuda.so"],
+    outs = ["stage/opjudge/lib/libopjudge_cuda.so"],
+    cmd = "cp $< $@",
+    tags = ["manual"],
+)

@@ -51,9 +51,14 @@ find_micromamba() {
 
 # Prints the prefix of the environment that third_party/conda/NAME.yml describes. The prefix holds
 # the file's hash, so a changed file gets a new environment and no stale build results.
+prefix_of() {
+  echo "$cache/envs/$1-$(sha256sum <"$root/third_party/conda/$1.yml" | cut -c1-10)"
+}
+
+# The same, once that environment is installed.
 environment() {
   local file=$root/third_party/conda/$1.yml prefix
-  prefix=$cache/envs/$1-$(sha256sum <"$file" | cut -c1-10)
+  prefix=$(prefix_of "$1")
   if [[ ! -e $prefix/.complete ]]; then
     [[ $cache != *[[:space:]]* ]] ||
       die "the toolchain cannot live in $cache; set XDG_CACHE_HOME to a path without spaces"

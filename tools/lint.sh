@@ -36,7 +36,7 @@ lint() {
   tools=$(environment lint)/bin
   libraries=$(environment libraries)
 
-  local cpp=('*.cc' '*.h' -- "$tools/clang-format")
+  local cpp=('*.cc' '*.cu' '*.h' -- "$tools/clang-format")
   # The rules that these warnings would have us load are built into Bazel 7.
   local native=-native-cc-binary,-native-cc-common,-native-cc-info,-native-cc-library
   native+=,-native-cc-test,-native-cc-toolchain,-native-cc-toolchain-suite,-native-py,-native-sh-test

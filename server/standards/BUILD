@@ -188,6 +188,7 @@ cc_library(
     linkopts = ["-ldl"],
     deps = [
         ":assessment",
+        ":block",
         ":calibrated",
         ":exact",
         ":grid",
@@ -204,4 +205,67 @@ cc_binary(
     linkshared = True,
     visibility = ["//visibility:public"],
     deps = [":grid"],
+)
+
+cc_library(
+    name = "device_kernels_tests",
+    testonly = True,
+    srcs = ["device_kernels_test.cc"],
+    hdrs = ["test_device.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":calibrated",
+        ":device_kernels",
+        ":exact",
+        ":metrics",
+        "@conda//:gtest",
+    ],
+    alwayslink = True,
+)
+
+cc_test(
+    name = "host_kernels_test",
+    size = "small",
+    srcs = ["test_device_host.cc"],
+    data = [":libopjudge_host_kernels.so"],
+    deps = [":device_kernels_tests"],
+)
+
+# The targets from here on need the toolchain that `./dev cuda` installs.
+genrule(
+    name = "cuda_kernels",
+    srcs = GRID_HEADERS + PORTABLE_HEADERS + [
+        "cuda_kernels.cu",
+        "sum-inl.h",
+    ],
+    outs = ["libopjudge_cuda.so"],
+    cmd = " ".join([
+        "$(location @cuda//:nvcc) $(location cuda_kernels.cu) -o $@ -I. -std=c++20 -O2",
+        "--shared --cudart=static --expt-relaxed-constexpr --Werror=all-warnings",
+        # Only the operations that the source fuses are fused, as on the CPU.
+        "--fmad=false",
+        "--generate-code=arch=compute_80,code=[sm_80,compute_80]",
+        "--generate-code=arch=compute_90,code=[sm_90,compute_90]",
+        # PyTorch brings a CUDA runtime of its own into the process.
+        "-Xcompiler=-fPIC,-fvisibility=hidden -Xlinker=--exclude-libs,ALL",
+    ]),
+    tags = ["manual"],
+    tools = ["@cuda//:nvcc"],
+    visibility = ["//:__pkg__"],
+)
+
+cc_test(
+    name = "cuda_kernels_test",
+    size = "small",
+    srcs = ["test_device_cuda.cc"],
+    data = [":libopjudge_cuda.so"],
+    tags = [
+        "local",
+        "manual",
+    ],
+    deps = [
+        ":device_kernels",
+        ":device_kernels_tests",
+        "@cuda//:runtime",
+    ],
 )

@@ -125,6 +125,14 @@ Sums SumBlockFor(const BlockScales& scales, Block& block) {
   return block.has_baseline ? Sum<true>(scales, cursor) : Sum<false>(scales, cursor);
 }
 
+Sums SumPaddingFor(const BlockScales& scales, int64_t count) {
+  const auto lanes = static_cast<int64_t>(hn::Lanes(Tag()));
+  const int64_t zeros = (lanes - count % lanes) % lanes;
+  const double slack = zeros > 0 ? scales.min_step * scales.slack_steps : 0;
+  return {.max_overshoot = -HUGE_VAL,
+          .slack = {std::max(slack, 0.0), static_cast<double>(zeros) * slack * slack}};
+}
+
 template <typename Output, typename Raised, bool kHasBaseline>
 Sums SumDirectly(const BlockScales& scales, const Comparison& comparison, int64_t begin,
                  Lane& overshoot) {
@@ -160,6 +168,7 @@ namespace opjudge {
 
 HWY_EXPORT(LoadLaneFor);
 HWY_EXPORT(SumBlockFor);
+HWY_EXPORT(SumPaddingFor);
 HWY_EXPORT(FindDirectSumFor);
 
 void LoadLane(const Values& values, int64_t begin, int count, Lane& lane) {
@@ -168,6 +177,10 @@ void LoadLane(const Values& values, int64_t begin, int count, Lane& lane) {
 
 Sums SumBlock(const BlockScales& scales, Block& block) {
   return HWY_DYNAMIC_DISPATCH(SumBlockFor)(scales, block);
+}
+
+Sums SumPadding(const BlockScales& scales, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(SumPaddingFor)(scales, count);
 }
 
 DirectSum FindDirectSum(const Comparison& comparison) {

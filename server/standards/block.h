@@ -29,6 +29,9 @@ void LoadLane(const Values& values, int64_t begin, int count, Lane& lane);
 
 Sums SumBlock(const BlockScales& scales, Block& block);
 
+// What the zeros that pad `count` values add to their sums: the slack of a zero.
+Sums SumPadding(const BlockScales& scales, int64_t count);
+
 // Sums the `kBlockValues` values from `begin` on straight from the operands, which saves filling
 // the lanes. Null if there is no such kernel for the comparison's dtypes.
 using DirectSum = Sums (*)(const BlockScales& scales, const Comparison& comparison, int64_t begin,

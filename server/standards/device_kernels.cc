@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <format>
 
+#include "server/standards/block.h"
 #include "server/standards/calibrated.h"
 #include "server/standards/exact.h"
 #include "server/standards/kernel_table.h"
@@ -50,6 +51,8 @@ Metrics DeviceKernels::Measure(const Comparison& comparison, const Tolerance& to
   const MeasureJob job{Raw(comparison), ScalesFor(*comparison.device.dtype, tolerance), tolerance};
   PartialMetrics whole;
   Run(table_->measure, {device_index_, stream_}, job, &whole);
+  // A device pads nothing, but its metrics must be those of this host's CPU.
+  Merge(SumPadding(job.scales, job.comparison.count), whole.sums);
   return Conclude(whole, job.comparison.count);
 }
 
