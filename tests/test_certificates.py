@@ -132,10 +132,10 @@ def test_only_a_valid_certificate_gets_in():
         assert stored_runs() == ["welcome"]
 
         for cause in ["has expired", "not valid yet", "not meant for a client", "not from an"]:
-            eventually(lambda cause=cause: logged(server, "client_refused", cause))
+            eventually(lambda cause=cause: logged(server, "client-refused", cause))
         for _ in range(30):
             assert knock(server, "foreign") == "hung up"
-    assert logged(server, "client_refused", "opjudge client") < 10
+    assert logged(server, "client-refused", "opjudge client") < 10
 
 
 def test_a_host_is_added_without_a_restart():
@@ -196,7 +196,7 @@ def test_nothing_done_to_the_crl_lets_a_revoked_client_back_in():
             with noticed(server, "crl_not_reloaded", cause):
                 os.remove("tls/ca.crl") if content is None else put("tls/ca.crl", content)
             assert "was revoked" in knock(server, "alice")
-        with noticed(server, "certificates_reloaded"):
+        with noticed(server, "certificates-reloaded"):
             put("tls/ca.crl", older)
             certs("issue", "--server")
         assert "was revoked" in knock(server, "alice")
@@ -263,7 +263,7 @@ def test_an_authority_is_replaced_in_a_secret_that_is_swapped_by_a_link():
 
     with serve("secret") as server, Peer(server, "tls") as peer:
         peer.open_stream("held")
-        with noticed(server, "certificates_not_reloaded", "ca.crt"):
+        with noticed(server, "certificates-not-reloaded", "ca.crt"):
             swap("torn")
         assert presented_by(server) == Path("tls/server.crt").read_text()
         assert knock(server, "new") == "ok"
@@ -310,7 +310,7 @@ def test_an_authority_of_the_lab_with_intermediates_and_its_own_crls():
     certs("issue", "erin", tls="lab")
 
     with serve("lab") as server:
-        assert logged(server, "certificate_expiring", "certs issue --server") == 1
+        assert logged(server, "certificate-expiring", "certs issue --server") == 1
         assert logged(server, "other users can read lab/server.key") == 1
         for folder in ["carol", "dave", "erin"]:
             with Judge(server.address, folder) as judge:
@@ -327,7 +327,7 @@ def test_an_authority_of_the_lab_with_intermediates_and_its_own_crls():
         eventually(lambda: "was revoked" in knock(server, "erin"))
         assert "authority that was revoked" in knock(server, "dave")
         assert openssl("crl -in lab/ca.crl -noout -text").count("Serial Number:") == 2
-    assert logged(server, "certificate_expiring") == 1
+    assert logged(server, "certificate-expiring") == 1
 
 
 def is_revoked(certificate):
@@ -407,7 +407,7 @@ def test_encrypted_keys_take_their_passphrase_from_a_file():
         assert "does not open" in refusal(opjudge(*command, "--passphrase-file=wrong"))
 
     with serve("tls", "--passphrase-file=secret") as server:
-        with noticed(server, "certificates_reloaded"):
+        with noticed(server, "certificates-reloaded"):
             certs("issue", "--server", "--passphrase-file=secret")
         assert "ENCRYPTED" in Path("tls/server.key").read_text()
         with Judge(server.address, "tls", passphrase_file="secret") as judge:
@@ -455,7 +455,7 @@ def test_encrypted_keys_take_their_passphrase_from_a_prompt():
         address = next(text for text in server.stderr if "listening on" in text).split()[-1]
         with typing_on_a_terminal(line, "certs", "issue", "--server", "--tls=tls") as issue:
             assert issue.wait(120) == 0
-        assert "certificates_reloaded" in next(t for t in server.stderr if "reloaded" in t)
+        assert "certificates-reloaded" in next(t for t in server.stderr if "reloaded" in t)
         run = ["run", "--server", address, "--tls=tls", "--run-id=typed", "sh", "-c", "exit 7"]
         with typing_on_a_terminal(line, *run) as client:
             assert client.wait(120) == 7

@@ -36,12 +36,12 @@ sanitize() {
   case ${1:-} in
     "")
       bazel test --config=tsan //...
-      bazel test --config=asan //...
+      bazel test --config=asan --build_tests_only //...
       ;;
     asan | ubsan)
       shift
       if [[ ${1:-//} == //* ]]; then
-        bazel test --config=asan --keep_going -- "${@:-//...}"
+        bazel test --config=asan --build_tests_only --keep_going -- "${@:-//...}"
       else
         sanitize_end_to_end "$@"
       fi

@@ -39,13 +39,13 @@ absl::StatusOr<CertificateWatch> CertificateWatch::Open(const TlsOptions& option
 
 bool CertificateWatch::Refresh() {
   const absl::StatusOr<bool> reloaded = folder_.Reload();
-  LogOnce("certificates_not_reloaded", reloaded.status(), identity_error_);
+  LogOnce("certificates-not-reloaded", reloaded.status(), identity_error_);
   const bool is_new_identity = reloaded.value_or(false);
   if (is_new_identity) {
     trust_ = std::make_shared<ClientTrust>(identity().authority, trust_->revocations());
     // Its signer may have come with this ca.crt.
     crl_text_.reset();
-    Log("certificates_reloaded", {{"expires", FormatDate(identity().expiry)},
+    Log("certificates-reloaded", {{"expires", FormatDate(identity().expiry)},
                                   {"authorities", trust_->authorities().size()}});
   }
   LogOnce("crl_not_reloaded", ReadCrl(), crl_error_);
@@ -65,7 +65,7 @@ absl::Status CertificateWatch::ReadCrl() {
   Revocations revocations = trust_->revocations();
   crl_status_ = revocations.Add(*crl_text_, crl_, trust_->authorities());
   if (const size_t added = revocations.size() - trust_->revocations().size(); added > 0) {
-    Log("certificates_revoked", {{"new", added}, {"total", revocations.size()}});
+    Log("certificates-revoked", {{"new", added}, {"total", revocations.size()}});
     trust_ = std::make_shared<ClientTrust>(identity().authority, std::move(revocations));
   }
   return crl_status_;
@@ -87,12 +87,12 @@ absl::Status CertificateWatch::SaveRevocations() {
 
 void CertificateWatch::Warn(bool is_new_identity) {
   if (is_new_identity) {
-    if (const auto warning = folder_.KeyWarning()) Log("key_exposed", {{"warning", *warning}});
+    if (const auto warning = folder_.KeyWarning()) Log("key-exposed", {{"warning", *warning}});
   } else if (absl::Now() < next_warning_) {
     return;
   }
   if (const auto warning = folder_.ExpiryWarning()) {
-    Log("certificate_expiring", {{"warning", *warning}});
+    Log("certificate-expiring", {{"warning", *warning}});
     next_warning_ = absl::Now() + kWarningInterval;
   }
 }

@@ -56,7 +56,7 @@ class Guard {
     trust_ = watch.trust();
     expiry_ = watch.identity().expiry;
     if (absl::Now() < period_end_) return;
-    if (unlogged_ > 0) Log("refusals_not_logged", {{"count", std::exchange(unlogged_, 0)}});
+    if (unlogged_ > 0) Log("refusals-not-logged", {{"count", std::exchange(unlogged_, 0)}});
     logged_.clear();
     period_end_ = absl::Now() + kRefusalPeriod;
   }
@@ -66,7 +66,7 @@ class Guard {
     const std::string_view cause = decision.status.message();
     const std::lock_guard lock(mutex_);
     if (logged_.size() < kRefusalLinesPerPeriod && logged_.emplace(at, cause).second) {
-      Log("client_refused", {{"at", at}, {"serial", decision.serial}, {"cause", cause}});
+      Log("client-refused", {{"at", at}, {"serial", decision.serial}, {"cause", cause}});
     } else {
       ++unlogged_;
     }
@@ -178,7 +178,7 @@ class WatchfulGate final : public Gate {
     while (Pause(stop)) {
       if (const absl::Status status = watch_.Refresh() ? PresentIdentity() : absl::OkStatus();
           !status.ok()) {
-        Log("certificates_not_reloaded", {{"cause", status.message()}});
+        Log("certificates-not-reloaded", {{"cause", status.message()}});
       }
       guard_->Follow(watch_);
       CancelUnwelcome();
