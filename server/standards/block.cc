@@ -25,12 +25,21 @@ using Real = hn::Vec<Tag>;
 // Highway's emulation of float16 drops infinities, so it takes hardware support.
 constexpr bool kLoadsFloat16 = HWY_TARGET <= HWY_AVX2 || HWY_ARCH_ARM_A64;
 
-using hn::Abs, hn::AbsDiff, hn::Add, hn::And, hn::Gt, hn::IfThenElse, hn::IfThenElseZero, hn::Lt,
-    hn::MaskedAddOr, hn::Max, hn::Mul, hn::MulAdd, hn::NegMulAdd, hn::Or, hn::Sub;
+using hn::Abs, hn::AbsDiff, hn::Add, hn::And, hn::IfThenElse, hn::IfThenElseZero, hn::MaskedAddOr,
+    hn::Max, hn::Mul, hn::MulAdd, hn::NegMulAdd, hn::Or, hn::Sub;
 
 HWY_INLINE Real All(double value) { return hn::Set(Tag(), value); }
 HWY_INLINE Real PowerOfTwoBelow(Real value) { return And(value, All(HUGE_VAL)); }
 HWY_INLINE Real SignOfProduct(Real a, Real b) { return hn::CopySignToAbs(All(1), hn::Xor(a, b)); }
+// For a `bound` that is not negative. The bits then compare as integers do, which AVX-512 does
+// twice as fast on AMD's processors.
+HWY_INLINE hn::Mask<Tag> Exceeds(Real value, Real bound) {
+  if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) {
+    const hn::RebindToSigned<Tag> bits;
+    return hn::RebindMask(Tag(), hn::Gt(hn::BitCast(bits, value), hn::BitCast(bits, bound)));
+  }
+  return hn::Gt(value, bound);
+}
 HWY_INLINE double Total(Real values) { return hn::ReduceSum(Tag(), values); }
 HWY_INLINE double Largest(Real values) { return hn::ReduceMax(Tag(), values); }
 

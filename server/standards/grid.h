@@ -26,8 +26,7 @@ OPJUDGE_PORTABLE Real NegMulAdd(Real a, Real b, Real c) { return std::fma(-a, b,
 OPJUDGE_PORTABLE Real Abs(Real a) { return std::abs(a); }
 OPJUDGE_PORTABLE Real AbsDiff(Real a, Real b) { return std::abs(a - b); }
 OPJUDGE_PORTABLE Real Max(Real a, Real b) { return a > b ? a : b; }
-OPJUDGE_PORTABLE bool Gt(Real a, Real b) { return a > b; }
-OPJUDGE_PORTABLE bool Lt(Real a, Real b) { return a < b; }
+OPJUDGE_PORTABLE bool Exceeds(Real a, Real b) { return a > b; }
 OPJUDGE_PORTABLE bool And(bool a, bool b) { return a && b; }
 OPJUDGE_PORTABLE bool Or(bool a, bool b) { return a || b; }
 OPJUDGE_PORTABLE Real IfThenElse(bool mask, Real yes, Real no) { return mask ? yes : no; }

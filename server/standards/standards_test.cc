@@ -222,6 +222,14 @@ TEST_P(CalibratedTest, MasksHideNoFaultBesideThem) {
   }
 }
 
+TEST_P(CalibratedTest, AZeroThatIsRightIsNeverTheWorstValue) {
+  // With no slack, the zero and the subnormal overshoot alike.
+  const std::vector<float> values = {0, 0x1p-140F};
+  const int64_t size = 2;
+  EXPECT_EQ(Measure({{&size, 1}, {&kUnitStride, 1}, Of(values), Of(values)}, {.steps = 0.5}).worst,
+            1);
+}
+
 TEST_P(CalibratedTest, RmseLeavesOutSmallReferences) {
   const Assessment assessment =
       Calibrated(std::vector<float>{4, 6, 9}, std::vector<double>{1, 2, 1e-9});

@@ -4,6 +4,11 @@
 // guard. It is included in each namespace that defines `Real` and the operations on it, after
 // sums.h and tolerance.h.
 
+template <typename Mask>
+OPJUDGE_PORTABLE Real AddSquare(Real sum, Mask mask, Real value) {
+  return IfThenElse(mask, MulAdd(value, value, sum), sum);
+}
+
 // 1 where `value` is misrounded toward zero, -1 where away from it, and 0 elsewhere, added to
 // `sum`.
 template <typename Mask>
@@ -11,7 +16,7 @@ OPJUDGE_PORTABLE Real AddLean(Real sum, Real value, Real reference, Real error, 
                               Mask is_nonzero) {
   // Clear of a tie, which a healthy kernel may break either way.
   constexpr double kMisroundedSteps = 0.55;
-  const auto misrounded = And(Gt(error, Mul(step, All(kMisroundedSteps))), is_nonzero);
+  const auto misrounded = And(Exceeds(error, Mul(step, All(kMisroundedSteps))), is_nonzero);
   return MaskedAddOr(sum, misrounded, sum, SignOfProduct(Sub(reference, value), reference));
 }
 
@@ -40,33 +45,31 @@ OPJUDGE_PORTABLE Sums Sum(const BlockScales& scales, Cursor cursor) {
     const Real reference = cursor.reference();
     const Real size = Abs(reference);
     const Real error = AbsDiff(reference, device);
-    const auto is_nonzero = Gt(size, zero);
+    const auto is_nonzero = Exceeds(size, zero);
 
     const Real step = Max(Mul(PowerOfTwoBelow(reference), step_ratio), min_step);
     Real noise = Mul(size, relative_noise);
     if (cursor.has_spread()) noise = Max(noise, cursor.spread());
-    Real slack = MulAdd(step, slack_steps, Mul(noise, All(kNoiseMargin)));
-    Real excess = NegMulAdd(step, half, error);
+    const Real slack = MulAdd(step, slack_steps, Mul(noise, All(kNoiseMargin)));
+    const Real excess = NegMulAdd(step, half, error);
 
     // A zero that is right says nothing, and the padding consists of those.
-    const auto telling = Or(is_nonzero, Gt(error, zero));
+    const auto telling = Or(is_nonzero, Exceeds(error, zero));
     const Real overshoot = IfThenElse(telling, Sub(excess, slack), All(-HUGE_VAL));
     cursor.NoteOvershoot(overshoot);
     max_overshoot = Max(max_overshoot, overshoot);
 
-    const auto is_large = Gt(size, small);
+    const auto is_large = Exceeds(size, small);
     max_error = Max(max_error, error);
     // An error that is not finite shows in this sum even where it is multiplied by zero.
     error_squares = MulAdd(IfThenElseZero(is_large, error), error, error_squares);
     large = MaskedAddOr(large, is_large, large, one);
 
-    const auto ordinary = Lt(size, sentinel);
-    slack = IfThenElseZero(ordinary, slack);
-    excess = IfThenElseZero(ordinary, Max(excess, zero));
-    max_slack = Max(max_slack, slack);
-    slack_squares = MulAdd(slack, slack, slack_squares);
-    excess_squares = MulAdd(excess, excess, excess_squares);
-    noise_squares = MulAdd(IfThenElseZero(ordinary, noise), noise, noise_squares);
+    const auto ordinary = Exceeds(sentinel, size);
+    max_slack = IfThenElse(ordinary, Max(max_slack, slack), max_slack);
+    slack_squares = AddSquare(slack_squares, ordinary, slack);
+    excess_squares = AddSquare(excess_squares, And(ordinary, Exceeds(excess, zero)), excess);
+    noise_squares = AddSquare(noise_squares, ordinary, noise);
 
     lean = AddLean(lean, device, reference, error, step, is_nonzero);
     nonzero = MaskedAddOr(nonzero, is_nonzero, nonzero, one);
@@ -75,9 +78,10 @@ OPJUDGE_PORTABLE Sums Sum(const BlockScales& scales, Cursor cursor) {
       const Real baseline = cursor.baseline();
       const Real its_error = AbsDiff(reference, baseline);
       baseline_poison = MulAdd(its_error, zero, baseline_poison);
-      const Real its_excess = IfThenElseZero(ordinary, Max(NegMulAdd(step, half, its_error), zero));
-      max_baseline = Max(max_baseline, its_excess);
-      baseline_squares = MulAdd(its_excess, its_excess, baseline_squares);
+      const Real its_excess = NegMulAdd(step, half, its_error);
+      const auto counts = And(ordinary, Exceeds(its_excess, zero));
+      max_baseline = IfThenElse(counts, Max(max_baseline, its_excess), max_baseline);
+      baseline_squares = AddSquare(baseline_squares, counts, its_excess);
       baseline_lean = AddLean(baseline_lean, baseline, reference, its_error, step, is_nonzero);
     }
   }
