@@ -25,8 +25,8 @@ using Real = hn::Vec<Tag>;
 // Highway's emulation of float16 drops infinities, so it takes hardware support.
 constexpr bool kLoadsFloat16 = HWY_TARGET <= HWY_AVX2 || HWY_ARCH_ARM_A64;
 
-using hn::Abs, hn::AbsDiff, hn::Add, hn::And, hn::IfThenElse, hn::IfThenElseZero, hn::MaskedAddOr,
-    hn::Max, hn::Mul, hn::MulAdd, hn::NegMulAdd, hn::Or, hn::Sub;
+using hn::Abs, hn::AbsDiff, hn::And, hn::IfThenElse, hn::IfThenElseZero, hn::MaskedAddOr, hn::Max,
+    hn::Mul, hn::MulAdd, hn::NegMulAdd, hn::Or, hn::Sub;
 
 HWY_INLINE Real All(double value) { return hn::Set(Tag(), value); }
 HWY_INLINE Real PowerOfTwoBelow(Real value) { return And(value, All(HUGE_VAL)); }
