@@ -101,6 +101,11 @@ cc_library(
 )
 
 cc_library(
+    name = "left_out_steps",
+    hdrs = ["left_out_steps.h"],
+)
+
+cc_library(
     name = "standard",
     hdrs = ["standard.h"],
 )

@@ -1,5 +1,6 @@
 """Choosing what to check."""
 
+import re
 import time
 
 import pytest
@@ -57,6 +58,10 @@ def test_filters_keep_what_they_say_and_count_the_rest(filters, keeps, everythin
     judge = judged(**filters)
     kept = judge.verdicts()
     assert [key(v) for v in kept] == [key(v) for v in everything if keeps(v)]
+    if "steps" in filters:
+        others = len({v.step for v in everything if not keeps(v)})
+        assert [(item.kind, item.count) for item in judge.unchecked()] == [("region", others)]
+        return
     assert {item.kind for item in judge.unchecked()} == {"filtered"}
     assert len(kept) + sum(item.count for item in judge.unchecked()) == len(everything)
 
@@ -126,7 +131,8 @@ def test_run_takes_the_same_filters():
         (1, "aten::tanh_backward"),
         (3, "aten::tanh_backward"),
     ]
-    assert "Left out: --steps 1,3" in result.stderr
+    assert re.search(r"Left out: .*--steps 1,3 \(2 steps\)", result.stderr)
+    assert " calls; 2 steps left out" in result.stderr
 
 
 def test_run_names_a_filter_that_matched_nothing():

@@ -96,12 +96,31 @@ cc_library(
 )
 
 cc_library(
+    name = "counter",
+    hdrs = ["counter.h"],
+    deps = [":outbox"],
+)
+
+cc_library(
+    name = "gate",
+    srcs = ["gate.cc"],
+    hdrs = ["gate.h"],
+    deps = [
+        ":fork",
+        ":forward_log",
+        ":session",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
     name = "tracker",
     srcs = ["tracker.cc"],
     hdrs = ["tracker.h"],
     deps = [
         ":fork",
         ":forward_log",
+        ":gate",
         ":session",
         ":snapshot",
         "@conda//:torch",
@@ -114,6 +133,7 @@ cc_library(
     hdrs = ["hook.h"],
     deps = [
         ":fork",
+        ":gate",
         ":idle_threads",
         ":operators",
         ":session",
@@ -121,6 +141,7 @@ cc_library(
         ":taken_call",
         ":tracker",
         ":triage",
+        "//common:left_out_steps",
         "@conda//:torch",
     ],
 )
@@ -154,11 +175,13 @@ cc_library(
     srcs = ["filter.cc"],
     hdrs = ["filter.h"],
     deps = [
+        ":counter",
         ":fork",
         ":operators",
         ":outbox",
         ":signature",
         ":snapshot",
+        "//common:left_out_steps",
         "//common:selection",
     ],
 )

@@ -1,11 +1,16 @@
 // Applies a selection to calls, and counts what it leaves out.
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstdint>
+#include <deque>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "client/capture/counter.h"
 #include "client/capture/operators.h"
 #include "client/capture/outbox.h"
 #include "client/capture/signature.h"
@@ -25,9 +30,15 @@ class Filter {
   // Whether anything of this rank and step can be judged. Counts nothing.
   bool Covers(uint32_t rank, uint64_t step) const;
 
-  // First, as it needs no look at the stack.
+  // Whether a call's site must be read before it is known that the call will be taken. `phase` is
+  // what shows without the site. Counts nothing.
+  bool NeedsSite(opjudge_v1_Phase phase, bool differentiated) const;
+
+  // First. It counts the step rather than the call, since most calls of that step are never seen.
   bool AdmitsStep(Outbox& outbox, uint32_t rank, uint64_t step);
+  bool AdmitsDevice(Outbox& outbox, bool on_cpu_beside_accelerator);
   bool AdmitsPlace(Outbox& outbox, const Operator& op, const Position& position);
+  bool SampleHasRoom(Outbox& outbox, uint64_t signature);
   // Last, so that only calls that are judged use up the sample.
   bool AdmitsSample(Outbox& outbox, uint64_t signature);
 
@@ -38,6 +49,7 @@ class Filter {
     const std::vector<std::string>& globs;
     bool (*match)(const std::string& glob, std::string_view name);
     bool excludes;
+    Counter left_out{opjudge_v1_TALLY_KIND_FILTERED, flag};
     std::unordered_map<std::string, bool> matched;
   };
 
@@ -45,15 +57,22 @@ class Filter {
   static bool Admits(Outbox& outbox, Globs& list, const std::string& name);
 
   const Selection selection_;
-  const std::string steps_label_;
-  const std::string ranks_label_;
-  const std::string sample_label_;
+  Counter steps_matches_;
+  Counter ranks_matches_;
+  std::deque<Counter> phase_matches_;  // as the selection's phases
+  Counter other_steps_;
+  Counter other_ranks_;
+  Counter other_phases_{opjudge_v1_TALLY_KIND_FILTERED, "--phase"};
+  Counter on_cpu_{opjudge_v1_TALLY_KIND_FILTERED, std::string(kCpuOnlyCalls)};
+  Counter beyond_sample_;
   SignatureCounter sampled_;
+  std::atomic<const Outbox*> announced_to_ = nullptr;
 
   // LockAgainstFork guards these.
-  std::string announced_to_;
-  std::vector<Globs> op_lists_;
-  std::vector<Globs> module_lists_;
+  // The last even and the last odd one, as a second optimizer goes back to the step before.
+  std::array<std::optional<uint64_t>, 2> counted_steps_;
+  std::array<Globs, 2> op_lists_;
+  std::array<Globs, 2> module_lists_;
 };
 
 }  // namespace opjudge

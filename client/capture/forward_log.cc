@@ -5,6 +5,17 @@
 
 namespace opjudge {
 
+ForwardLog& ForwardLog::OfProcess() {
+  static auto* const kLog = new ForwardLog;
+  return *kLog;
+}
+
+void ForwardLog::Thread::Note(uint64_t next_node, const Site* site) {
+  last_noted = next_node;
+  if (!entries.empty() && entries.back().first_node >= next_node) entries.pop_back();
+  if (entries.empty() || entries.back().site != site) entries.push_back({next_node, site});
+}
+
 void ForwardLog::Note(uint64_t thread, uint64_t next_node, const Site* site) {
   Thread& log = threads_[thread];
   log.last_use = ++uses_;
@@ -12,17 +23,23 @@ void ForwardLog::Note(uint64_t thread, uint64_t next_node, const Site* site) {
     threads_.erase(std::ranges::min_element(
         threads_, {}, [](const auto& entry) { return entry.second.last_use; }));
   }
-  std::deque<Entry>& entries = log.entries;
-  if (!entries.empty() && entries.back().first_node >= next_node) entries.pop_back();
-  if (entries.empty() || entries.back().site != site) entries.push_back({next_node, site});
-  if (entries.size() > max_entries_) entries.pop_front();
+  log.Note(next_node, site);
+  while (log.entries.size() > max_entries_) log.entries.pop_front();
+}
+
+void ForwardLog::NoteGap() {
+  for (auto& [thread, log] : threads_) log.Note(log.last_noted, nullptr);
 }
 
 const Site* ForwardLog::Find(uint64_t thread, uint64_t node) const {
   const auto log = threads_.find(thread);
   if (log == threads_.end()) return nullptr;
   const std::deque<Entry>& entries = log->second.entries;
-  const auto later = std::ranges::upper_bound(entries, node, {}, &Entry::first_node);
+  // Each entry has a node at least, so a recent node lies near the end of a long log.
+  const uint64_t age = log->second.last_noted - std::min(node, log->second.last_noted);
+  const auto reach = static_cast<std::ptrdiff_t>(std::min<uint64_t>(age, entries.size()));
+  const auto later =
+      std::ranges::upper_bound(entries.end() - reach, entries.end(), node, {}, &Entry::first_node);
   return later == entries.begin() ? nullptr : std::prev(later)->site;
 }
 

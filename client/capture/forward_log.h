@@ -19,8 +19,14 @@ class ForwardLog {
                       std::size_t threads = 256)
       : max_entries_(entries_per_thread), max_threads_(threads) {}
 
+  // Needs LockAgainstFork.
+  static ForwardLog& OfProcess();
+
   // The thread's nodes from `next_node` on belong to `site`.
   void Note(uint64_t thread, uint64_t next_node, const Site* site);
+
+  // Nodes were made unseen, so no thread's last site reaches any further.
+  void NoteGap();
 
   // Null if it is not known.
   const Site* Find(uint64_t thread, uint64_t node) const;
@@ -31,7 +37,10 @@ class ForwardLog {
     const Site* site;
   };
   struct Thread {
+    void Note(uint64_t next_node, const Site* site);
+
     std::deque<Entry> entries;
+    uint64_t last_noted = 0;
     uint64_t last_use = 0;
   };
 

@@ -3,56 +3,29 @@
 #include <ATen/Parallel.h>
 #include <ATen/record_function.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cstdio>
 #include <exception>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "client/capture/fork.h"
+#include "client/capture/gate.h"
 #include "client/capture/operators.h"
 #include "client/capture/taken_call.h"
 #include "client/capture/tracker.h"
 #include "client/capture/triage.h"
+#include "common/left_out_steps.h"
 
 namespace opjudge {
 
-struct Capture::State {
-  std::shared_ptr<Session> session;
-  Filter& filter;
-  std::function<void()> on_failure;
-  uint64_t earlier_failures;
-  std::atomic<bool> failure_told = false;
-};
-
 namespace {
-
-using State = Capture::State;
 
 // The profiler ranges that Dynamo opens around compiled code.
 constexpr std::string_view kCompiledRange = "Torch-Compiled Region";
 
 constinit std::atomic<bool> recording_graph = false;
 constinit std::atomic<bool> accelerator_declared = false;
-
-struct Installed {
-  std::vector<std::shared_ptr<State>> states;
-  at::CallbackHandle callback = at::INVALID_CALLBACK_HANDLE;
-};
-
-// Needs LockAgainstFork.
-Installed& GetInstalled() {
-  static auto* const kInstalled = new Installed;
-  return *kInstalled;
-}
-
-std::shared_ptr<State> CurrentState() {
-  const auto lock = LockAgainstFork();
-  const auto& states = GetInstalled().states;
-  return states.empty() ? nullptr : states.back();
-}
 
 // What an enclosing call passes on to those inside it.
 struct Nesting {
@@ -70,7 +43,7 @@ struct OpenCall final : at::ObserverContext {
   ~OpenCall() override { nesting = outer; }
 
   const Nesting outer = nesting;
-  std::shared_ptr<State> state;  // keeps the line alive
+  std::shared_ptr<CaptureState> state;  // keeps the line alive
   Line* line = nullptr;
   std::optional<TakenCall> taken;
 };
@@ -88,10 +61,10 @@ Line* Connect(Session& session) {
   }
 }
 
-void NoteBeginning(Ledger& ledger, const Operator& op, const Position& position) {
+void NoteBeginning(Ledger& ledger, std::string_view op, const Position& position) {
   const auto lock = LockAgainstFork();
   Ledger::LastCall& last = ledger.last_call();
-  last.op.Set(op.name);
+  last.op.Set(op);
   last.module.Set(position.site != nullptr ? std::string_view(position.site->module) : "");
   last.source.Set(position.site != nullptr ? std::string_view(position.site->source) : "");
   last.rank = position.rank;
@@ -114,29 +87,56 @@ const char* WhyNotVisible(const Operator& op, c10::ArrayRef<const c10::IValue> a
   return nullptr;
 }
 
+// Reads the stack, unless an enclosing call has.
+const Position& Locate(Session& session, const Position& rough) {
+  if (!nesting.position) {
+    nesting.position = CurrentPosition(session);
+    nesting.position->step = rough.step;  // another thread may have ended it since
+  }
+  return *nesting.position;
+}
+
+// The call's signature, if it is to be taken. Otherwise it is counted, unless it is the compiler's.
+std::optional<uint64_t> Choose(const OpenCall& call, const Operator& op, const Triage& triage,
+                               c10::ArrayRef<const c10::IValue> arguments,
+                               const Position& position) {
+  Filter& filter = call.state->filter;
+  Outbox& outbox = call.line->outbox;
+  const bool cpu_only = !triage.touches_accelerator() &&
+                        (accelerator_declared || c10::is_privateuse1_backend_registered());
+  if (!filter.AdmitsDevice(outbox, cpu_only) || !filter.AdmitsPlace(outbox, op, position)) {
+    return std::nullopt;
+  }
+  const char* invisible = WhyNotVisible(op, arguments);
+  const uint64_t signature = invisible == nullptr ? SignatureOf(op.name, arguments) : 0;
+  if (invisible == nullptr && !filter.SampleHasRoom(outbox, signature)) return std::nullopt;
+  if (IsCompilers(Locate(*call.state->session, position))) return std::nullopt;
+  if (invisible != nullptr) {
+    outbox.Count(opjudge_v1_TALLY_KIND_NOT_VISIBLE, invisible);
+    return std::nullopt;
+  }
+  return filter.AdmitsSample(outbox, signature) ? std::optional(signature) : std::nullopt;
+}
+
 // Puts a call that goes to a kernel into exactly one place: a tally, or `call.taken`.
 void Account(OpenCall& call, std::shared_ptr<const Operator> op, const Triage& triage,
              c10::ArrayRef<const c10::IValue> arguments, const Position& position) {
-  State& state = *call.state;
-  Outbox& outbox = call.line->outbox;
-  NoteBeginning(outbox.ledger(), *op, position);
-  if (state.on_failure && outbox.ledger().failures() > state.earlier_failures &&
+  CaptureState& state = *call.state;
+  Ledger& ledger = call.line->outbox.ledger();
+  if (state.on_failure && ledger.failures() > state.earlier_failures &&
       !state.failure_told.exchange(true)) {
     state.on_failure();
   }
-
-  if (!state.filter.AdmitsStep(outbox, position.rank, position.step)) return;
-  if (!triage.touches_accelerator() && !state.filter.selection().include_cpu &&
-      (accelerator_declared || c10::is_privateuse1_backend_registered())) {
-    return outbox.Count(opjudge_v1_TALLY_KIND_FILTERED, kCpuOnlyCalls);
+  if (!state.filter.AdmitsStep(call.line->outbox, position.rank, position.step)) {
+    NoteBeginning(ledger, kUnwatchedCall, {.rank = position.rank, .step = position.step});
+    AttributeNextNodes(nullptr);
+    return CloseGate(state, position);
   }
-  if (!state.filter.AdmitsPlace(outbox, *op, position)) return;
-  if (const char* reason = WhyNotVisible(*op, arguments)) {
-    return outbox.Count(opjudge_v1_TALLY_KIND_NOT_VISIBLE, reason);
-  }
-  const uint64_t signature = SignatureOf(op->name, arguments);
-  if (!state.filter.AdmitsSample(outbox, signature)) return;
-  call.taken.emplace(*call.line, std::move(op), triage, arguments, signature, position);
+  const std::optional<uint64_t> signature = Choose(call, *op, triage, arguments, position);
+  NoteBeginning(ledger, op->name, nesting.position.value_or(position));
+  if (!signature) return;
+  call.taken.emplace(*call.line, std::move(op), triage, arguments, *signature,
+                     Locate(*state.session, position));
   if (call.taken->is_generic()) nesting.generic = &*call.taken;
 }
 
@@ -150,19 +150,27 @@ std::unique_ptr<at::ObserverContext> OnInnerStart(const Operator& op, const Tria
   return call;
 }
 
-std::unique_ptr<at::ObserverContext> OnStart(const at::RecordFunction& event) {
+bool IsKernelsOwnBusiness() {
   // A kernel's helper threads know nothing of the call that they work for.
-  if ((nesting.in_kernel && nesting.generic == nullptr) || at::in_parallel_region()) return nullptr;
-  std::shared_ptr<State> state = CurrentState();
+  return (nesting.in_kernel && nesting.generic == nullptr) || at::in_parallel_region();
+}
+
+std::unique_ptr<at::ObserverContext> OnRange(const at::RecordFunction& event) {
+  if (IsKernelsOwnBusiness()) return nullptr;
+  const std::shared_ptr<CaptureState> state = CurrentCapture();
   if (state == nullptr) return nullptr;
-  Session& session = *state->session;
-  const std::optional<c10::OperatorName> name = event.operator_name();
-  if (!name) {
-    if (std::string_view(event.name()).starts_with(kCompiledRange)) CountRegion("compiled regions");
-    return TrackRange(state->session, event);
+  if (std::string_view(event.name()).starts_with(kCompiledRange)) CountRegion("compiled regions");
+  return TrackRange(state->session, event);
+}
+
+// Returns an OpenCall or null.
+std::unique_ptr<at::ObserverContext> OnCall(const at::RecordFunction& event) {
+  if (IsKernelsOwnBusiness()) return nullptr;
+  std::shared_ptr<const Operator> op = FindOperator(event);
+  if (op == nullptr) {
+    OnRange(event);
+    return nullptr;
   }
-  std::shared_ptr<const Operator> op = FindOperator(*name);
-  if (op == nullptr) return nullptr;
 
   // A boxed call passes the whole stack, which ends in its arguments.
   const auto stack = event.inputs();
@@ -171,9 +179,19 @@ std::unique_ptr<at::ObserverContext> OnStart(const at::RecordFunction& event) {
   if (nesting.in_kernel) return OnInnerStart(*op, triage);
   if (triage.route == Triage::Route::kIgnore && !triage.differentiated) return nullptr;
 
+  std::shared_ptr<CaptureState> state = CurrentCapture();
+  if (state == nullptr) return nullptr;
+  Session& session = *state->session;
+
   auto call = std::make_unique<OpenCall>();
-  if (!nesting.position) nesting.position = CurrentPosition(session);
-  const Position position = *nesting.position;
+  const bool is_aten = op->name.starts_with("aten::");
+  Position position = nesting.position ? *nesting.position : RoughPosition(session);
+  // Python code that runs inside the call would hide its site from those that it makes.
+  const bool may_run_python = triage.rewritten || !is_aten;
+  if (state->filter.Covers(position.rank, position.step) &&
+      (may_run_python || state->filter.NeedsSite(position.phase, triage.differentiated))) {
+    position = Locate(session, position);
+  }
   if (IsCompilers(position)) return call;
   if (triage.differentiated) AttributeNextNodes(position.site);
   if (triage.route != Triage::Route::kKernel) return call;
@@ -181,7 +199,7 @@ std::unique_ptr<at::ObserverContext> OnStart(const at::RecordFunction& event) {
   // The server may not know a vendor's or a user's operator, so what it calls is judged as well,
   // unless that is only a fallback's copying.
   nesting.in_kernel =
-      op->kind == Operator::Kind::kCollective || op->name.starts_with("aten::") ||
+      op->kind == Operator::Kind::kCollective || is_aten ||
       (triage.touches_accelerator() && ProviderOf(*op, triage.backend) == Provider::kFallback);
   call->state = std::move(state);
   call->line = Connect(session);
@@ -190,8 +208,9 @@ std::unique_ptr<at::ObserverContext> OnStart(const at::RecordFunction& event) {
   return call;
 }
 
-void OnEnd(const at::RecordFunction& event, at::ObserverContext* context) {
-  auto* call = dynamic_cast<OpenCall*>(context);
+void OnReturn(const at::RecordFunction& event, at::ObserverContext* context) {
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-static-cast-downcast)
+  auto* call = static_cast<OpenCall*>(context);
   if (call == nullptr || call->line == nullptr) return;
   call->line->outbox.ledger().last_call().returned.store(true, std::memory_order_relaxed);
   if (call->taken) call->taken->Finish(event.outputs());
@@ -201,39 +220,32 @@ void OnEnd(const at::RecordFunction& event, at::ObserverContext* context) {
 
 Capture::Capture(std::shared_ptr<Session> session, Options options) {
   Filter& filter = session->FilterFor(options.selection);
-  // Where most steps go unchecked, the training's own speed matters more.
-  if (!filter.selection().sample && filter.selection().steps.empty()) idle_threads_.emplace();
-  const Line* line = session->line_if_connected();
-  state_ = std::make_shared<State>(std::move(session), filter, std::move(options.on_failure),
-                                   line != nullptr ? line->outbox.ledger().failures() : 0);
-  const auto lock = LockAgainstFork();
-  Installed& installed = GetInstalled();
-  if (installed.states.empty()) {
-    installed.callback = at::addGlobalCallback(
-        at::RecordFunctionCallback(OnStart, OnEnd)
-            .needsInputs(true)
-            .needsOutputs(true)
-            .scopes({at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION,
-                     at::RecordScope::USER_SCOPE}));
+  // Where most calls go unchecked, the training's own speed matters more.
+  const Selection& chosen = filter.selection();
+  if (!chosen.sample && chosen.steps.empty() && chosen.ranks.empty() && chosen.ops.empty()) {
+    idle_threads_.emplace();
   }
-  installed.states.push_back(state_);
+  const Line* line = session->line_if_connected();
+  state_ = std::make_shared<CaptureState>(std::move(session), filter, std::move(options.on_failure),
+                                          line != nullptr ? line->outbox.ledger().failures() : 0);
+  AddCapture(state_, {OnCall, OnReturn, OnRange});
 }
 
 Capture::~Capture() {
   state_->failure_told = true;
-  const auto lock = LockAgainstFork();
-  auto& [states, callback] = GetInstalled();
-  std::erase(states, state_);
-  if (states.empty()) at::removeCallback(callback);
+  AttributeNextNodes(nullptr);
+  RemoveCapture(state_);
 }
 
+void ReconsiderCapture() { UpdateGate(); }
+
 std::shared_ptr<Session> CurrentSession() {
-  const std::shared_ptr<State> state = CurrentState();
+  const std::shared_ptr<CaptureState> state = CurrentCapture();
   return state != nullptr ? state->session : nullptr;
 }
 
 void CountRegion(std::string_view what) {
-  const std::shared_ptr<State> state = CurrentState();
+  const std::shared_ptr<CaptureState> state = CurrentCapture();
   if (state == nullptr || !state->filter.Covers(Rank(), state->session->steps().step())) return;
   if (Line* line = Connect(*state->session)) line->outbox.Count(opjudge_v1_TALLY_KIND_REGION, what);
 }

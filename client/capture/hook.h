@@ -12,6 +12,8 @@
 
 namespace opjudge {
 
+struct CaptureState;
+
 // While one lives, the calls of all threads go to its session. If several do, the newest gets them.
 class Capture {
  public:
@@ -28,15 +30,16 @@ class Capture {
   Capture& operator=(const Capture&) = delete;
   ~Capture();
 
-  struct State;
-
  private:
-  std::shared_ptr<State> state_;
+  std::shared_ptr<CaptureState> state_;
   std::optional<SleepingIdleThreads> idle_threads_;
 };
 
 // The session that gets the calls now, if any.
 std::shared_ptr<Session> CurrentSession();
+
+// To be called once a step is marked, or the rank may have changed.
+void ReconsiderCapture();
 
 // Counts a run of code whose kernels bypass the dispatcher: "graph replays".
 void CountRegion(std::string_view what);

@@ -1,5 +1,7 @@
 #include "client/capture/operators.h"
 
+#include <c10/util/flat_hash_map.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -113,18 +115,38 @@ class DeregistrationCounter final : public c10::OpRegistrationListener {
     new c10::RegistrationHandleRAII(c10::Dispatcher::singleton().addRegistrationListener(
         std::make_unique<DeregistrationCounter>()));
 
+struct Cache {
+  std::unordered_map<c10::OperatorName, std::shared_ptr<const Operator>> by_name;
+  // By the address of the name in the dispatcher's own schema, which each overload has.
+  ska::flat_hash_map<const char*, std::shared_ptr<const Operator>> by_address;
+  uint64_t deregistrations = 0;
+};
+
+Cache& ThreadsCache() {
+  thread_local Cache cache;
+  if (const uint64_t now = DeregistrationCounter::count; now != cache.deregistrations) {
+    cache = {.deregistrations = now};
+  }
+  return cache;
+}
+
 }  // namespace
 
 std::shared_ptr<const Operator> FindOperator(const c10::OperatorName& name) {
-  thread_local std::unordered_map<c10::OperatorName, std::shared_ptr<const Operator>> cache;
-  thread_local uint64_t deregistrations = 0;
-  if (const uint64_t now = DeregistrationCounter::count; now != deregistrations) {
-    deregistrations = now;
-    cache.clear();
-  }
+  auto& cache = ThreadsCache().by_name;
   if (const auto found = cache.find(name); found != cache.end()) return found->second;
   const auto handle = c10::Dispatcher::singleton().findSchema(name);
   return handle ? cache[name] = Describe(*handle) : nullptr;
+}
+
+std::shared_ptr<const Operator> FindOperator(const at::RecordFunction& event) {
+  auto& cache = ThreadsCache().by_address;
+  const char* address = event.name();
+  if (const auto found = cache.find(address); found != cache.end()) return found->second;
+  const std::optional<c10::OperatorName> name = event.operator_name();
+  std::shared_ptr<const Operator> op = name ? FindOperator(*name) : nullptr;
+  if (op != nullptr && op->handle.schema().name().c_str() == address) cache[address] = op;
+  return op;
 }
 
 }  // namespace opjudge

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/record_function.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -27,5 +28,7 @@ struct Operator {
 
 // Null if the dispatcher has no such operator. Cached for each thread.
 std::shared_ptr<const Operator> FindOperator(const c10::OperatorName& name);
+// Null if the event is no operator's call.
+std::shared_ptr<const Operator> FindOperator(const at::RecordFunction& event);
 
 }  // namespace opjudge

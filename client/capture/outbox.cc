@@ -1,5 +1,7 @@
 #include "client/capture/outbox.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <optional>
 #include <stdexcept>
@@ -85,7 +87,21 @@ Outbox::Block Outbox::Reserve(uint64_t size) {
     return offset.has_value() || unreleased_.empty();
   });
   if (!offset) throw std::length_error("the call's tensors exceed opjudge's shared memory");
+  Populate(*offset + size);
   return {*offset, size};
+}
+
+// Fresh pages cost less in one call than in a fault each. A kernel that refuses leaves the faults.
+void Outbox::Populate(uint64_t end) {
+  constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which the oldest headers lack
+  constexpr uint64_t kStride = uint64_t{256} << 10;
+  if (end <= populated_end_) return;
+  // Past that, the allocator gives pages back as they come free.
+  const uint64_t kept_end = std::min(Ledger::kBytes + 2 * options_.window_bytes, memory_->size());
+  end = std::min((end + kStride - 1) / kStride * kStride, kept_end);
+  if (end <= populated_end_) return;
+  madvise(memory_->data() + populated_end_, end - populated_end_, kPopulateWrite);
+  populated_end_ = end;
 }
 
 void Outbox::Release(const Block& block) {
@@ -121,6 +137,10 @@ void Outbox::NoteLoss(const std::exception& cause) {
 }
 
 void Outbox::Count(opjudge_v1_TallyKind kind, std::string_view what, uint64_t count) {
+  FindTally(kind, what).count.fetch_add(count, std::memory_order_relaxed);
+}
+
+Ledger::Tally& Outbox::FindTally(opjudge_v1_TallyKind kind, std::string_view what) {
   // Each kind keeps to its share of the ledger, so that there is always room for "others".
   constexpr std::size_t kShare = Ledger::kMaxTallies / 6 - 1;
   const std::scoped_lock lock(tallies_mutex_);
@@ -128,7 +148,7 @@ void Outbox::Count(opjudge_v1_TallyKind kind, std::string_view what, uint64_t co
   if (of_kind.size() >= kShare && !of_kind.contains(what)) what = "others";
   auto tally = of_kind.find(what);
   if (tally == of_kind.end()) tally = of_kind.emplace(what, ledger_.AddTally(kind, what)).first;
-  tally->second->count.fetch_add(count, std::memory_order_relaxed);
+  return *tally->second;
 }
 
 uint64_t Outbox::Flush() {

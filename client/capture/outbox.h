@@ -70,6 +70,8 @@ class Outbox {
   void NoteLoss(const std::exception& cause);
 
   void Count(opjudge_v1_TallyKind kind, std::string_view what, uint64_t count = 1);
+  // Starts the tally at 0 if it is new.
+  Ledger::Tally& FindTally(opjudge_v1_TallyKind kind, std::string_view what);
 
   // Whether the agent has given up or gone, so that copying a call would be wasted.
   bool abandoned() const { return ledger_.abandoned(); }
@@ -82,6 +84,7 @@ class Outbox {
   void Reclaim();
   void HoldUntil(const auto& has_room);
   void CheckOnAgent();
+  void Populate(uint64_t end);
 
   const Options options_;
   const std::string client_;
@@ -94,6 +97,7 @@ class Outbox {
 
   std::mutex mutex_;  // guards sending, and what follows
   BlockAllocator allocator_;
+  uint64_t populated_end_ = Ledger::kBytes;
   uint64_t sent_ = 0;
   std::deque<std::vector<Block>> unreleased_;  // the blobs of the last calls that were sent
 

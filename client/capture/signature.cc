@@ -3,6 +3,9 @@
 #include <ATen/core/Tensor.h>
 
 #include "client/capture/fork.h"
+
+// Most of what is hashed is a word or two.
+#define XXH_INLINE_ALL
 #include "xxhash.h"
 
 namespace opjudge {
@@ -56,6 +59,12 @@ uint64_t SignatureCounter::Count(uint64_t signature) {
   const auto lock = LockAgainstFork();
   if (counts_.size() > kMaxSignatures) counts_.clear();
   return counts_[signature]++;
+}
+
+uint64_t SignatureCounter::Peek(uint64_t signature) const {
+  const auto lock = LockAgainstFork();
+  const auto known = counts_.find(signature);
+  return known != counts_.end() ? known->second : 0;
 }
 
 }  // namespace opjudge

@@ -18,6 +18,8 @@ class SignatureCounter {
  public:
   // How often the signature came before. Past a million signatures all start again from 0.
   uint64_t Count(uint64_t signature);
+  // The same, but counts nothing.
+  uint64_t Peek(uint64_t signature) const;
 
  private:
   std::unordered_map<uint64_t, uint64_t> counts_;

@@ -9,15 +9,16 @@ uint64_t StepCounter::step(int pass) const {
   return step_ - (pass != kNoPass && pass == interrupted_pass_ ? 1 : 0);
 }
 
-void StepCounter::OnBackward(int pass) {
-  if (pass <= latest_pass_) return;
+bool StepCounter::OnBackward(int pass) {
+  if (pass <= latest_pass_) return false;
   const auto lock = LockAgainstFork();
   latest_pass_ = pass;
-  if (sharing_ == nullptr) return;
+  if (sharing_ == nullptr) return true;
   // A closure's backward pass shows only now that this optimizer takes a step of its own.
   ++step_;
   optimizers_ = {sharing_};
   sharing_ = nullptr;
+  return true;
 }
 
 void StepCounter::OnOptimizerBegin(const void* optimizer) {
@@ -36,7 +37,7 @@ void StepCounter::OnOptimizerBegin(const void* optimizer) {
 void StepCounter::OnOptimizerEnd(int pass) {
   const auto lock = LockAgainstFork();
   ++step_;
-  used_pass_ = latest_pass_;
+  used_pass_ = latest_pass_.load();
   interrupted_pass_ = pass;
   sharing_ = nullptr;
 }

@@ -11,6 +11,10 @@ namespace opjudge {
 // The position of a call that this thread begins now.
 Position CurrentPosition(Session& session);
 
+// The same without a look at the stack, which costs more than a small call. Only a backward call
+// may have a site, and a closure's calls pass for its optimizer's.
+Position RoughPosition(Session& session);
+
 // Whether torch.compile made the call for its own ends, while it was compiling.
 bool IsCompilers(const Position& position);
 

@@ -50,6 +50,7 @@ struct Operands {
 };
 
 bool AwaitsAutocast(const c10::OperatorHandle& op, DispatchKeySet keys) {
+  if ((keys & c10::autocast_dispatch_keyset).empty()) return false;
   for (const DispatchKey key : keys& c10::autocast_dispatch_keyset) {
     if (op.hasKernelForDispatchKey(key)) return true;
   }
@@ -80,13 +81,15 @@ Triage TriageCall(const Operator& op, c10::ArrayRef<const c10::IValue> arguments
 
   Triage::Route route = Triage::Route::kKernel;
   if (keys.has_backend(c10::BackendComponent::MetaBit)) return {};
-  if (std::ranges::any_of(kRewritingKeys, [&](DispatchKey key) { return keys.has(key); }) ||
-      IsComposite(op.handle, backend) || AwaitsAutocast(op.handle, keys)) {
+  const bool rewritten =
+      std::ranges::any_of(kRewritingKeys, [&](DispatchKey key) { return keys.has(key); });
+  if (rewritten || IsComposite(op.handle, backend) || AwaitsAutocast(op.handle, keys)) {
     route = Triage::Route::kDescend;
   } else if (op.kind == Operator::Kind::kNoValues) {
     route = Triage::Route::kIgnore;
   }
-  return {route, operands.requires_grad && c10::GradMode::is_enabled(), backend, operands.device};
+  return {route, operands.requires_grad && c10::GradMode::is_enabled(), rewritten, backend,
+          operands.device};
 }
 
 Provider ProviderOf(const Operator& op, DispatchKey backend) {

@@ -23,6 +23,8 @@ struct Triage {
   Route route = Route::kIgnore;
   // Whether autograd may make a node for it.
   bool differentiated = false;
+  // Whether a tensor subclass, a dispatch mode or a function transform has yet to rewrite it.
+  bool rewritten = false;
   // Where the kernel is looked up: CPU, CUDA, PrivateUse1, SparseCPU...
   c10::DispatchKey backend = c10::DispatchKey::Undefined;
   // The accelerator, if the call touches one.

@@ -161,6 +161,7 @@ Object Tallies(PyObject* session) {
 Object MarkStep(PyObject* handle) {
   const std::shared_ptr<Session> session = handle == Py_None ? CurrentSession() : SessionIn(handle);
   if (session != nullptr) session->steps().Mark();
+  ReconsiderCapture();
   return None();
 }
 
@@ -193,7 +194,8 @@ Object NoteAccelerator(PyObject* /*unused*/) {
 }
 
 Object DeclareRank(PyObject* rank) {
-  SetRank(PyLong_AsUnsignedLong(rank));
+  if (rank != Py_None) SetRank(PyLong_AsUnsignedLong(rank));
+  ReconsiderCapture();
   return None();
 }
 

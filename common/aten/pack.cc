@@ -5,10 +5,12 @@
 #include <c10/core/Event.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstring>
 #include <exception>
+#include <functional>
 #include <vector>
 
 #include "common/aten/plain_dispatch.h"
@@ -16,6 +18,8 @@
 
 namespace opjudge {
 namespace {
+
+constexpr std::size_t kSmallBytes = std::size_t{64} << 10;
 
 // The same memory with each expanded dimension cut to one element. Not made by a view operator,
 // which a device may lack for its own storage formats.
@@ -32,6 +36,30 @@ at::Tensor WithoutRepeats(const at::Tensor& tensor) {
       /*allow_tensor_metadata_change=*/true));
   alias.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, tensor.strides());
   return alias;
+}
+
+// Copies slices, such as `chunk` makes, without the dispatcher, which costs more than a small copy.
+// False unless the last dimension is the innermost, and the others follow in their order.
+bool CopyRows(const at::Tensor& tensor, std::byte* blob) {
+  const at::IntArrayRef sizes = tensor.sizes();
+  const at::IntArrayRef strides = tensor.strides();
+  if (tensor.nbytes() > kSmallBytes || strides.empty() || strides.back() != 1 ||
+      std::ranges::adjacent_find(strides, std::less_equal{}) != strides.end()) {
+    return false;
+  }
+  const auto item_bytes = static_cast<int64_t>(tensor.itemsize());
+  const int64_t row_bytes = sizes.back() * item_bytes;
+  const auto copy = [&](const auto& self, std::size_t dim, const std::byte* from) -> void {
+    if (dim + 1 == sizes.size()) {
+      blob = std::copy_n(from, row_bytes, blob);
+      return;
+    }
+    for (int64_t index = 0; index < sizes[dim]; ++index) {
+      self(self, dim + 1, from + index * strides[dim] * item_bytes);
+    }
+  };
+  copy(copy, 0, static_cast<const std::byte*>(tensor.const_data_ptr()));
+  return true;
 }
 
 at::Tensor EmptyPinned(at::IntArrayRef sizes, at::IntArrayRef strides, c10::ScalarType type) {
@@ -60,12 +88,12 @@ uint64_t PackedBytes(const at::Tensor& tensor) {
 
 void Pack(const at::Tensor& tensor, std::byte* blob) {
   if (tensor.numel() == 0) return;
+  const bool is_plain = tensor.is_cpu() && !tensor.is_conj() && !tensor.is_neg();
   if (tensor._is_zerotensor()) {
     std::memset(blob, 0, PackedBytes(tensor));
-  } else if (tensor.is_cpu() && tensor.is_non_overlapping_and_dense() && !tensor.is_conj() &&
-             !tensor.is_neg()) {
+  } else if (is_plain && tensor.is_non_overlapping_and_dense()) {
     std::memcpy(blob, tensor.const_data_ptr(), tensor.nbytes());
-  } else {
+  } else if (!is_plain || !CopyRows(tensor, blob)) {
     const PlainDispatch plain;
     const at::Tensor source = WithoutRepeats(tensor);
     at::from_blob(blob, source.sizes(), PackedStrides(source.sizes(), source.strides()),

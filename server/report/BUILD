@@ -34,6 +34,7 @@ cc_library(
     deps = [
         ":names",
         ":text",
+        "//common:left_out_steps",
         "//common:selection",
         "//proto:messages",
         "//server/sink:cause",

@@ -6,6 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "common/left_out_steps.h"
 #include "server/report/names.h"
 #include "server/report/summary.h"
 #include "server/report/text.h"
@@ -88,6 +90,17 @@ std::string Ranks(const FailureGroup& group) {
       hidden > 0 || group.more_ranks ? " " + AndMore(hidden, group.more_ranks) : "");
 }
 
+bool CountsSteps(const Unchecked& item) {
+  return item.kind == v1::TALLY_KIND_REGION && item.what.ends_with(kWholeSteps);
+}
+
+std::string Describe(const Unchecked& item) {
+  if (!CountsSteps(item))
+    return absl::StrCat(Printable(item.what), " (", FormatCount(item.count), ")");
+  return absl::StrCat(Printable(absl::StripSuffix(item.what, kWholeSteps)), " (",
+                      Counted(item.count, "step"), ")");
+}
+
 // What the verdicts lack of all calls.
 std::string RestOfCalls(const Summary& summary) {
   std::string text;
@@ -101,6 +114,10 @@ std::string RestOfCalls(const Summary& summary) {
   add(summary.Total(v1::TALLY_KIND_NOT_VISIBLE), " not visible");
   add(summary.Total(v1::TALLY_KIND_CPU_FALLBACK), " on the CPU fallback");
   if (!text.empty()) absl::StrAppend(&text, ", of ", Counted(summary.calls(), "call"));
+  uint64_t steps = 0;
+  for (const Unchecked& item : summary.UncheckedCounts())
+    steps += CountsSteps(item) ? item.count : 0;
+  if (steps > 0) absl::StrAppend(&text, "; ", Counted(steps, "step"), " left out");
   return text;
 }
 
@@ -129,8 +146,8 @@ class Page {
     for (const auto& [kind, label] : kUncheckedLabels) {
       std::vector<std::string> items;
       for (const Unchecked& item : counts) {
-        if (item.kind != kind) continue;
-        items.push_back(absl::StrCat(Printable(item.what), " (", FormatCount(item.count), ")"));
+        const v1::TallyKind shown_as = CountsSteps(item) ? v1::TALLY_KIND_FILTERED : item.kind;
+        if (shown_as == kind) items.push_back(Describe(item));
       }
       if (items.empty()) continue;
       if (const size_t all = items.size(); all > kShownOperators + 1) {
@@ -144,8 +161,14 @@ class Page {
 
   void AddLastCalls(const Summary& summary) {
     for (const auto& [origin, returned] : summary.last_calls()) {
-      Line(Paint(kYellow, absl::StrCat("Rank ", origin.rank(), " ended abruptly")),
-           returned ? " after " : " inside ", Paint(kBold, Printable(origin.op())),
+      const std::string ended =
+          Paint(kYellow, absl::StrCat("Rank ", origin.rank(), " ended abruptly"));
+      if (origin.op() == kUnwatchedCall) {
+        Line(ended, " in step ", origin.step(), ", which was left out");
+        Line();
+        continue;
+      }
+      Line(ended, returned ? " after " : " inside ", Paint(kBold, Printable(origin.op())),
            ", the last call that began (step ", origin.step(), ", ", EnumName(origin.phase()), ")");
       Line(kIndent, "at ", Printable(origin.module()), origin.module().empty() ? "" : "  ",
            Source(origin.source()));

@@ -16,10 +16,10 @@ import torch
 
 from opjudge import _devices, _native, _process
 from opjudge._claim import Claim, make_claim
-from opjudge._verdict import CallFailed, Unchecked, Verdict, parse_verdict
+from opjudge._verdict import CallFailed, Unchecked, Verdict, parse_verdicts
 
 _COMMAND = Path(__file__).parent / "bin" / "opjudge"
-
+_BATCH_BYTES = 1 << 15
 
 # TallyKind of account.proto.
 _KINDS = {1: "filtered", 2: "not_visible", 3: "cpu_fallback", 4: "region", 6: "stalled"}
@@ -99,6 +99,7 @@ class Judge:
         self._session = _native.open_session(name)
         self._release = weakref.finalize(self, _release, self._session, agent)
         self._verdicts: list[Verdict] = []
+        self._bytes_read = 0
         self._tallies: list[tuple[int, str, int]] = []
         self._reading = threading.Lock()
 
@@ -170,7 +171,7 @@ class Judge:
             "include-cpu": "" if include_cpu else None,
         }
         selection = "\n".join(f"{k}={_filter_text(v)}" for k, v in filters.items() if v is not None)
-        earlier = len(self.verdicts()) if fail_fast else 0
+        earlier = len(self._wait_and_read()) if fail_fast else 0
         with contextlib.suppress(_native.Interruption):
             capture = _native.start_capture(self._session, selection, fail_fast)
             try:
@@ -178,7 +179,7 @@ class Judge:
             finally:
                 _native.release(capture)
         if fail_fast:
-            for verdict in self.verdicts()[earlier:]:
+            for verdict in self._wait_and_read()[earlier:]:
                 if verdict.status == "fail":
                     raise CallFailed(verdict)
 
@@ -198,8 +199,7 @@ class Judge:
 
     def verdicts(self) -> list[Verdict]:
         """Waits, then gives all verdicts so far, in the order of their calls."""
-        self.wait()
-        return list(self._read())
+        return list(self._wait_and_read())
 
     def check(
         self,
@@ -235,19 +235,24 @@ class Judge:
 
     def _submit(self, claim: Claim) -> Verdict:
         call = _native.check(self._session, claim)
-        self.wait()
-        return next(verdict for verdict in reversed(self._read()) if verdict.id == call)
+        return next(verdict for verdict in reversed(self._wait_and_read()) if verdict.id == call)
 
     def _count(self) -> list[tuple[int, str, int]]:
         if self._release.alive:
             self._tallies = _native.tallies(self._session)
         return self._tallies
 
-    def _read(self) -> list[Verdict]:
+    def _wait_and_read(self) -> list[Verdict]:
+        self.wait()
         with self._reading:
-            for line in self._lines:
-                if not line.endswith(b"\n"):
-                    self._lines.seek(-len(line), os.SEEK_CUR)
+            while True:
+                self._lines.seek(self._bytes_read)
+                lines = self._lines.readlines(_BATCH_BYTES)
+                if lines and not lines[-1].endswith(b"\n"):
+                    lines.pop()
+                if not lines:
                     break
-                self._verdicts.append(parse_verdict(line))
+                size = sum(map(len, lines))
+                self._verdicts += parse_verdicts(lines)
+                self._bytes_read += size
             return self._verdicts

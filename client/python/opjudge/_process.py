@@ -3,11 +3,28 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 
 from opjudge import _native
+
+
+def _follow_rank_variable() -> None:
+    """A spawned process may set RANK late, when capture has stopped watching it as another rank."""
+    put = os.putenv
+
+    @functools.wraps(put, assigned=("__name__", "__qualname__", "__doc__"))
+    def put_and_tell(name: Any, value: Any, /) -> None:
+        put(name, value)
+        if os.fsdecode(name) == "RANK":
+            _native.set_rank(None)
+
+    # So that it can still be pickled.
+    put_and_tell.__module__ = "os"
+    os.putenv = put_and_tell
 
 
 def _follow_rank() -> None:
@@ -55,5 +72,6 @@ def _dispatch_custom_operators() -> None:
 
 @functools.cache
 def prepare() -> None:
+    _follow_rank_variable()
     _follow_rank()
     _dispatch_custom_operators()

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import json
+import sys
 from dataclasses import dataclass
+
+_REPEATED = ("op", "phase", "module", "source", "status")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +56,11 @@ class CallFailed(AssertionError):
         return f"{self.verdict.op} at {where}: {self.verdict.reason}"
 
 
-def parse_verdict(line: bytes) -> Verdict:
-    fields = json.loads(line)
-    fields["outputs"] = [Output(**output) for output in fields["outputs"]]
-    return Verdict(**fields)
+def parse_verdicts(lines: list[bytes]) -> list[Verdict]:
+    # As one text they parse faster, and share the names of their metrics.
+    batch = json.loads(b"[" + b",".join(lines) + b"]")
+    for fields in batch:
+        fields["outputs"] = [Output(**output) for output in fields["outputs"]]
+        for name in _REPEATED:
+            fields[name] = sys.intern(fields[name])
+    return [Verdict(**fields) for fields in batch]
