@@ -94,7 +94,14 @@ def test_chosen_steps_are_as_in_a_full_check(everything, seed):
     steps = sorted({call[0] for call in all_calls})
     chosen = random.Random(seed).sample(steps, len(steps) // 3)
     calls, unchecked, weights = train(steps=chosen)
-    assert calls == [call for call in all_calls if call[0] in chosen]
+    # The forward calls of another optimizer's closure fall into the step before.
+    with_forward = {call[0] for call in all_calls if call[1] == "forward"}
+    unseen = {step for step in chosen if step not in with_forward and step - 1 not in chosen}
+    assert calls == [
+        (*call[:3], "", "") if call[0] in unseen and call[1] == "backward" else call
+        for call in all_calls
+        if call[0] in chosen
+    ]
     assert [(u.kind, u.count) for u in unchecked] == [("region", len(steps) - len(chosen))]
     assert weights == all_weights
 
