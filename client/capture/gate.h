@@ -1,6 +1,6 @@
 // Keeps the hook in PyTorch only while it has something to do.
 //
-// Any callback for operators slows small calls down by a tenth or more, even one that does nothing.
+// PyTorch boxes the arguments and results of each call for a callback, even one that does nothing.
 // So in a step that is not chosen the gate closes at the first call, which counts the step, and
 // opens again when the step, the rank or the capture changes.
 #pragma once
