@@ -276,6 +276,8 @@ cc_library(
     deps = [
         ":flags",
         "//server/service:worker_pool",
+        "//server/service:worker_process",
+        "@conda//:absl",
         "@conda//:cli11",
     ],
 )

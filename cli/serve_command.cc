@@ -38,7 +38,7 @@ struct ServeOptions {
   std::string listen;
   TlsOptions tls;
   std::string database = kDefaultDatabase;
-  std::string device = "cpu";
+  std::vector<std::string> devices = {"cpu"};
   std::string metrics;
   Retention retention;
   Server::Options server;
@@ -76,18 +76,16 @@ void Drain(Server& server) {
 }
 
 int Serve(ServeOptions options) {
-  if (options.device != "cpu") {
-    return Fail(absl::InvalidArgumentError(
-        absl::StrCat("this build cannot replay on '", options.device, "'; use --device cpu")));
-  }
   if (const absl::Status valid = CheckAddress(options.listen); !valid.ok()) return Fail(valid);
+  options.server.pool.program = WorkerProgram();
+  if (const absl::Status found = ChooseDevices(options.devices, options.server.pool); !found.ok())
+    return Fail(found);
   Signals signals({SIGINT, SIGTERM});
   SendLogTo([](std::string_view line) { std::fputs(absl::StrCat(line, "\n").c_str(), stderr); });
   const auto gate = Gate::Open(options.tls, options.database + ".revoked");
   if (!gate.ok()) return Fail(gate.status());
   const auto sink = OpenSqliteSink(options.database, SinkAccess::kWrite);
   if (!sink.ok()) return Fail(sink.status());
-  options.server.pool.program = WorkerProgram();
   DropBadPlugins(options.server.pool.plugins);
   const auto server = Server::Listen(options.server, **sink, options.listen, **gate);
   if (!server.ok()) return Fail(server.status());
@@ -128,9 +126,10 @@ void AddServeCommand(CLI::App& app, int& exit_status) {
   serve->add_option("--db", options->database, "Where to store verdicts")
       ->type_name("PATH")
       ->capture_default_str();
-  serve->add_option("--device", options->device, "Where to replay")
-      ->type_name("NAME")
-      ->capture_default_str();
+  serve
+      ->add_option("--device", options->devices,
+                   "Where to replay: cpu (default), cuda for all GPUs, or such as cuda:0 cuda:2")
+      ->type_name("NAME");
   AddWorkerFlags(*serve, options->server.pool);
   AddLimitFlags(*serve, options->server.limits);
   serve->add_option("--reader", options->server.readers, "A client that may read everyone's runs")

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import errno
+import functools
 import os
 import re
 import signal
@@ -23,10 +24,16 @@ aten = torch.ops.aten
 MIB = 2**20
 
 
+@functools.cache
+def build_probe(parent):
+    source = (harness.PROGRAMS / "probe_plugin.cc").read_text()
+    (parent / "probe").mkdir()
+    return build(source, parent / "probe")
+
+
 @pytest.fixture(scope="module")
 def plugin(tmp_path_factory):
-    source = (harness.PROGRAMS / "probe_plugin.cc").read_text()
-    return build(source, tmp_path_factory.mktemp("probe"))
+    return build_probe(tmp_path_factory.getbasetemp())
 
 
 @pytest.fixture(scope="module")

@@ -49,15 +49,24 @@ find_micromamba() {
   echo "$home/bin/micromamba"
 }
 
+[[ ${OPJUDGE_TORCH:-cpu} =~ ^(cpu|cuda)$ ]] || die "OPJUDGE_TORCH is not known; set it to cpu or cuda"
+
+# Prints third_party/conda/NAME.yml, with the build of PyTorch that OPJUDGE_TORCH chooses.
+packages_of() {
+  local edit=
+  [[ ${OPJUDGE_TORCH:-} != cuda ]] || edit='s/=cpu_mkl\*$/=cuda*_mkl*/'
+  sed "$edit" "$root/third_party/conda/$1.yml"
+}
+
 # Prints the prefix of the environment that third_party/conda/NAME.yml describes. The prefix holds
 # the file's hash, so a changed file gets a new environment and no stale build results.
 prefix_of() {
-  echo "$cache/envs/$1-$(sha256sum <"$root/third_party/conda/$1.yml" | cut -c1-10)"
+  echo "$cache/envs/$1-$(packages_of "$1" | sha256sum | cut -c1-10)"
 }
 
 # The same, once that environment is installed.
 environment() {
-  local file=$root/third_party/conda/$1.yml prefix
+  local prefix
   prefix=$(prefix_of "$1")
   if [[ ! -e $prefix/.complete ]]; then
     [[ $cache != *[[:space:]]* ]] ||
@@ -69,8 +78,9 @@ environment() {
       echo "dev: installing the $1 environment into $prefix"
       micromamba=$(find_micromamba) || exit
       rm -rf "$prefix"
+      packages_of "$1" >"$prefix.yml"
       "$micromamba" create --yes --quiet --root-prefix "$cache/mamba" --prefix "$prefix" \
-        --override-channels --channel conda-forge --file "$file" </dev/null ||
+        --override-channels --channel conda-forge --file "$prefix.yml" </dev/null ||
         die "cannot install the $1 environment"
       touch "$prefix/.complete"
     ) 9>"$cache/envs/.lock" >&2 || exit

@@ -55,8 +55,11 @@ bool IsClientDefault(const opjudge_v1_Call& call, const std::string& name, const
 
 class DecodedCall::Decoder {
  public:
-  Decoder(const opjudge_v1_Call& call, const std::byte* memory, DecodedCall& out)
-      : blobs_(Items(opjudge_v1_Call_blobs, &call)), memory_(memory), out_(out) {}
+  Decoder(const opjudge_v1_Call& call, const std::byte* memory, BytesOf bytes_of, DecodedCall& out)
+      : blobs_(Items(opjudge_v1_Call_blobs, &call)),
+        memory_(memory),
+        bytes_of_(bytes_of),
+        out_(out) {}
 
   // The value as it came, with no schema to say what it should be.
   IValue Untyped(const Value* value) const {
@@ -87,7 +90,7 @@ class DecodedCall::Decoder {
       case opjudge_v1_Value_kind_dtype:
         return ScalarTypeOf(opjudge_v1_Value_dtype(value));
       case opjudge_v1_Value_kind_device:
-        return c10::Device(c10::kCPU);
+        return out_.device_;
       case opjudge_v1_Value_kind_layout:
         if (View(opjudge_v1_Value_layout(value)) == kStridedLayout) return c10::kStrided;
         throw BindError("only the strided layout is replayed");
@@ -113,7 +116,7 @@ class DecodedCall::Decoder {
       case TypeKind::ListType:
         return List(value, type.containedType(0), argument);
       case TypeKind::DeviceObjType:
-        return c10::Device(c10::kCPU);
+        return out_.device_;
       default:
         break;
     }
@@ -182,24 +185,40 @@ class DecodedCall::Decoder {
 
   at::Tensor Tensor(const opjudge_v1_Tensor* tensor) const {
     const auto sizes = Items(opjudge_v1_Tensor_sizes, tensor);
-    const std::byte* data =
-        memory_ + opjudge_v1_Blob_offset(blobs_[opjudge_v1_Tensor_blob(tensor)]);
+    const auto strides = PackedStrides(sizes, Items(opjudge_v1_Tensor_strides, tensor));
+    const c10::ScalarType type = ScalarTypeOf(opjudge_v1_Tensor_dtype(tensor));
+    const opjudge_v1_Blob* blob = blobs_[opjudge_v1_Tensor_blob(tensor)];
+    if (bytes_of_)
+      return bytes_of_(*blob).view(type).as_strided({sizes.data(), sizes.size()}, strides);
+    const std::byte* data = memory_ + opjudge_v1_Blob_offset(blob);
     return at::for_blob(const_cast<std::byte*>(data), {sizes.data(), sizes.size()})
-        .strides(PackedStrides(sizes, Items(opjudge_v1_Tensor_strides, tensor)))
-        .options(ScalarTypeOf(opjudge_v1_Tensor_dtype(tensor)))
+        .strides(strides)
+        .options(type)
         .target_device(c10::Device(c10::kCPU))
         .make_tensor();
   }
 
   std::span<const opjudge_v1_Blob* const> blobs_;
+  // One of these two is set.
   const std::byte* memory_;
+  BytesOf bytes_of_;
   DecodedCall& out_;
 };
 
 DecodedCall::DecodedCall(const opjudge_v1_Call& call, const std::byte* memory,
                          const c10::FunctionSchema& schema) {
+  Bind(call, schema, Decoder(call, memory, nullptr, *this));
+}
+
+DecodedCall::DecodedCall(const opjudge_v1_Call& call, c10::Device device, BytesOf bytes_of,
+                         const c10::FunctionSchema& schema)
+    : device_(device) {
+  Bind(call, schema, Decoder(call, nullptr, bytes_of, *this));
+}
+
+void DecodedCall::Bind(const opjudge_v1_Call& call, const c10::FunctionSchema& schema,
+                       Decoder decoder) {
   const std::vector<c10::Argument>& formals = schema.arguments();
-  Decoder decoder(call, memory, *this);
   arguments_.resize(formals.size());
   mutated_.resize(formals.size());
   std::vector<bool> bound(formals.size());
@@ -238,7 +257,8 @@ DecodedCall::DecodedCall(const opjudge_v1_Call& call, const std::byte* memory,
 
 DecodedCall::DecodedCall(const DecodedCall& whole, std::vector<c10::IValue> arguments,
                          std::vector<c10::IValue> results)
-    : arguments_(std::move(arguments)),
+    : device_(whole.device_),
+      arguments_(std::move(arguments)),
       mutated_(arguments_.size()),
       results_(std::move(results)),
       layouts_(whole.layouts_) {

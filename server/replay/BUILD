@@ -168,9 +168,8 @@ cc_library(
     hdrs = ["strata.h"],
     deps = [
         ":claims",
+        ":meter",
         "//server/standards:assessment",
-        "//server/standards:calibrated",
-        "//server/standards:metrics",
         "//server/standards:tolerance",
         "@conda//:torch",
     ],
@@ -202,11 +201,10 @@ cc_library(
         ":factors",
         ":failure",
         ":invocation",
+        ":meter",
         ":replay",
         ":strata",
         ":verdict",
-        "//server/standards:calibrated",
-        "//server/standards:exact",
     ],
 )
 
@@ -221,6 +219,7 @@ cc_library(
         ":contract",
         ":failure",
         ":fixed_trial",
+        ":gpu",
         ":invocation",
         ":parts",
         ":random",
@@ -235,9 +234,16 @@ cc_library(
 
 cc_library(
     name = "sandbox",
-    srcs = ["sandbox.cc"],
+    srcs = [
+        "gpu_sandbox.cc",
+        "sandbox.cc",
+        "seccomp_filter.h",
+    ],
     hdrs = ["sandbox.h"],
-    deps = ["@conda//:seccomp"],
+    deps = [
+        "//common:file_descriptor",
+        "@conda//:seccomp",
+    ],
 )
 
 cc_library(
@@ -256,9 +262,21 @@ cc_library(
 
 cc_binary(
     name = "opjudge-worker",
-    srcs = ["worker_main.cc"],
     visibility = ["//visibility:public"],
     deps = [
+        ":cuda_backend",
+        ":worker_main",
+    ],
+)
+
+# Needs an implementation of `:backend`.
+cc_library(
+    name = "worker_main",
+    srcs = ["worker_main.cc"],
+    visibility = ["//tests/simulator:__pkg__"],
+    deps = [
+        ":backend",
+        ":gpu",
         ":judge",
         ":sandbox",
         ":tensor_memory",
@@ -422,4 +440,90 @@ cc_library(
     srcs = ["products.cc"],
     hdrs = ["products.h"],
     deps = ["@conda//:torch"],
+)
+
+cc_library(
+    name = "meter",
+    srcs = ["meter.cc"],
+    hdrs = ["meter.h"],
+    deps = [
+        "//server/standards:assessment",
+        "//server/standards:calibrated",
+        "//server/standards:exact",
+        "//server/standards:metrics",
+        "//server/standards:tolerance",
+        "//server/standards:values",
+    ],
+)
+
+cc_library(
+    name = "backend",
+    hdrs = ["backend.h"],
+    visibility = ["//tests/simulator:__pkg__"],
+    deps = [
+        ":meter",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "kernel_meter",
+    hdrs = ["kernel_meter.h"],
+    visibility = ["//tests/simulator:__pkg__"],
+    deps = [
+        ":meter",
+        "//server/standards:device_kernels",
+    ],
+)
+
+cc_library(
+    name = "cuda_backend",
+    srcs = ["cuda_backend.cc"],
+    deps = [
+        ":backend",
+        ":kernel_meter",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "device_blobs",
+    srcs = ["device_blobs.cc"],
+    hdrs = ["device_blobs.h"],
+    deps = [
+        "//common:upb",
+        "//proto:upb",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "gpu",
+    srcs = ["gpu.cc"],
+    hdrs = ["gpu.h"],
+    deps = [
+        ":calibration",
+        ":claims",
+        ":device_blobs",
+        ":failure",
+        ":invocation",
+        ":meter",
+        ":parts",
+        ":trial",
+        ":verdict",
+        "//common:upb",
+        "//proto:upb",
+        "@conda//:torch",
+    ],
+)
+
+cc_test(
+    name = "device_blobs_test",
+    size = "small",
+    srcs = ["device_blobs_test.cc"],
+    data = ["//tests/simulator:libsimulator.so"],
+    deps = [
+        ":device_blobs",
+        "@conda//:gtest",
+    ],
 )

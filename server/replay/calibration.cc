@@ -119,15 +119,15 @@ double JitterNumber(double value, double noise, uint64_t seed) {
 at::Tensor JitterTensor(const at::Tensor& tensor, double noise, uint64_t seed, bool flush) {
   const DtypeInfo& dtype = InfoOf(tensor.scalar_type());
   const double flush_limit = flush ? FlushLimit(dtype) : 0;
-  at::Tensor copy =
-      tensor.to(Raise(tensor.scalar_type(), at::kDouble), /*non_blocking=*/false, /*copy=*/true);
+  at::Tensor copy = tensor.to(at::kCPU, Raise(tensor.scalar_type(), at::kDouble),
+                              /*non_blocking=*/false, /*copy=*/true);
   for (double& value :
        std::span(static_cast<double*>(copy.mutable_data_ptr()), copy.nbytes() / sizeof(double))) {
     if (std::abs(value) < flush_limit) value = 0;
     // A mask is exact, and would swamp what it is added to if it moved.
     if (std::abs(value) < dtype.max / 2) value *= 1 + noise * Nudge(value, seed);
   }
-  return copy;
+  return copy.to(tensor.device());
 }
 
 }  // namespace

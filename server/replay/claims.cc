@@ -149,11 +149,13 @@ class Hash {
 
 at::Tensor LayOutLike(const at::Tensor& model, const at::Tensor& tensor) {
   if (!tensor.defined()) return {};
-  bool alike = !tensor.is_conj() && !tensor.is_neg();
+  bool alike = tensor.is_cpu() == model.is_cpu() && !tensor.is_conj() && !tensor.is_neg();
   for (int64_t dim = 0; alike && dim < model.dim(); ++dim) {
     alike = model.size(dim) == 1 || model.stride(dim) == tensor.stride(dim);
   }
-  return alike ? tensor : tensor.new_empty_strided(model.sizes(), model.strides()).copy_(tensor);
+  return alike ? tensor
+               : model.new_empty_strided(model.sizes(), model.strides(), tensor.scalar_type())
+                     .copy_(tensor);
 }
 
 Values ValuesOf(const at::Tensor& tensor) {

@@ -60,7 +60,7 @@ std::vector<int64_t> SequenceEnds(const Invocation& call) {
   const IValue& ends = call.Argument("actual_seq_qlen");
   if (ends.isIntList()) return ends.toIntVector();
   if (!TensorIn(ends).defined()) return {};
-  const at::Tensor values = ends.toTensor().to(at::kLong).contiguous();
+  const at::Tensor values = ends.toTensor().to(at::kCPU, at::kLong).contiguous();
   return {values.const_data_ptr<int64_t>(), values.const_data_ptr<int64_t>() + values.numel()};
 }
 

@@ -9,6 +9,7 @@
 #include "server/replay/contract.h"
 #include "server/replay/failure.h"
 #include "server/replay/fixed_trial.h"
+#include "server/replay/gpu.h"
 #include "server/replay/invocation.h"
 #include "server/replay/parts.h"
 #include "server/replay/random.h"
@@ -39,6 +40,23 @@ Verdict Try(const Invocation& call, Operator& op, Standard standard) {
                     [&](const Invocation& part) { return TryCall(part, op.confirmed_signatures); });
 }
 
+Verdict TryGpuFirst(const Invocation& call, Operator& op, const std::byte* memory, Gpu& gpu) {
+  if (std::optional<Verdict> pass = gpu.Acquit(call, memory)) return *std::move(pass);
+  Verdict verdict = Try(call, op, Standard::kCalibrated);
+  if (verdict.status == opjudge_v1_STATUS_PASS) gpu.NotePassOnCpu(call, verdict);
+  return verdict;
+}
+
+std::string_view NameOf(const opjudge_v1_Call& call) {
+  const opjudge_v1_Origin* origin = opjudge_v1_Call_origin(&call);
+  return origin == nullptr ? "" : View(opjudge_v1_Origin_op(origin));
+}
+
+std::string_view StandardOf(const opjudge_v1_Call& call, std::string_view of_run) {
+  const std::string_view own = View(opjudge_v1_Call_standard(&call));
+  return own.empty() ? of_run : own;
+}
+
 }  // namespace
 
 Judge::Judge(int threads, const bench::Registry& bench) : bench_(bench) { SetUpLibtorch(threads); }
@@ -46,13 +64,14 @@ Judge::Judge(int threads, const bench::Registry& bench) : bench_(bench) { SetUpL
 Judge::~Judge() = default;
 
 Verdict Judge::Decide(const opjudge_v1_Call& call, const std::byte* memory,
-                      std::string_view standard) {
-  if (const std::string_view own = View(opjudge_v1_Call_standard(&call)); !own.empty())
-    standard = own;
+                      std::string_view standard, Gpu* gpu) {
+  standard = StandardOf(call, standard);
   const std::optional<Standard> known = FindStandard(standard);
   if (!known) return Skip(call, opjudge_v1_CAUSE_INVALID_CALL, NoSuchStandard(standard));
   try {
-    return DecideOrThrow(call, memory, *known);
+    return DecideOrThrow(call, memory, *known, gpu);
+  } catch (const GpuFault&) {
+    throw;
   } catch (const NotCoveredError& error) {
     return Skip(call, opjudge_v1_CAUSE_NO_RULE, FirstLine(error));
   } catch (const BindError& error) {
@@ -68,10 +87,24 @@ Verdict Judge::Decide(const opjudge_v1_Call& call, const std::byte* memory,
   }
 }
 
+void Judge::Prefetch(const opjudge_v1_Call& call, const std::byte* memory,
+                     std::string_view standard, Gpu& gpu) {
+  if (!gpu.IsLargeEnough(call) || FindStandard(StandardOf(call, standard)) != Standard::kCalibrated)
+    return;
+  try {
+    const Operator* op = Find(NameOf(call));
+    if (op != nullptr && op->rule != nullptr) gpu.Prefetch(Invocation(*op, call, memory), memory);
+  } catch (const GpuFault&) {
+    throw;
+  } catch (const std::exception&) {
+    // `Decide` will say what is wrong with the call.
+    return;
+  }
+}
+
 Verdict Judge::DecideOrThrow(const opjudge_v1_Call& call, const std::byte* memory,
-                             Standard standard) {
-  const opjudge_v1_Origin* origin = opjudge_v1_Call_origin(&call);
-  const std::string_view name = origin == nullptr ? "" : View(opjudge_v1_Origin_op(origin));
+                             Standard standard, Gpu* gpu) {
+  const std::string_view name = NameOf(call);
   if (name == kCompareOperator) return Compare(call, memory, standard);
   Operator* op = Find(name);
   if (op == nullptr) {
@@ -84,7 +117,9 @@ Verdict Judge::DecideOrThrow(const opjudge_v1_Call& call, const std::byte* memor
   }
   const Invocation invocation(*op, call, memory);
   if (!FitsInMemory(invocation)) throw std::bad_alloc();
-  Verdict verdict = Try(invocation, *op, standard);
+  Verdict verdict = gpu != nullptr && standard == Standard::kCalibrated
+                        ? TryGpuFirst(invocation, *op, memory, *gpu)
+                        : Try(invocation, *op, standard);
   if (verdict.status == opjudge_v1_STATUS_FAIL) return verdict;
   if (auto breach = FindContractBreach(invocation)) {
     return {opjudge_v1_STATUS_FAIL, opjudge_v1_CAUSE_CONTRACT, *std::move(breach),

@@ -14,6 +14,7 @@
 
 namespace opjudge {
 
+class Gpu;
 struct Operator;
 namespace bench {
 class Registry;
@@ -28,12 +29,17 @@ class Judge {
   ~Judge();
 
   // `memory` is where the blobs' offsets count from. What goes wrong becomes a skip. `standard` is
-  // the run's, which the call may override.
+  // the run's, which the call may override. `gpu` gets the first try, and may throw GpuFault.
   Verdict Decide(const opjudge_v1_Call& call, const std::byte* memory,
-                 std::string_view standard = "calibrated");
+                 std::string_view standard = "calibrated", Gpu* gpu = nullptr);
+
+  // For a call that will soon be decided with these arguments.
+  void Prefetch(const opjudge_v1_Call& call, const std::byte* memory, std::string_view standard,
+                Gpu& gpu);
 
  private:
-  Verdict DecideOrThrow(const opjudge_v1_Call& call, const std::byte* memory, Standard standard);
+  Verdict DecideOrThrow(const opjudge_v1_Call& call, const std::byte* memory, Standard standard,
+                        Gpu* gpu);
   Operator* Find(std::string_view name);
 
   const bench::Registry& bench_;

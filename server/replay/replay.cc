@@ -131,7 +131,7 @@ class Replayer {
       outcome.results.push_back(Prepare(index, call_.arguments()[index]));
       if (call_.op.mutates[index]) outcome.mutated[index] = outcome.results.back();
     }
-    AdaptToCpu(outcome.results);
+    AdaptArguments(outcome.results);
     RebuildHiddenInputs(call_, outcome.results);
     SetDefaultDtype();
     call_.op.run(call_, raised_, outcome);
@@ -173,7 +173,8 @@ class Replayer {
   }
 
   // Keeps the meaning of arguments whose effect depends on the dtype or the device.
-  void AdaptToCpu(torch::jit::Stack& stack) const {
+  void AdaptArguments(torch::jit::Stack& stack) const {
+    const bool on_host = call_.decoded.device().is_cpu();
     const std::vector<c10::Argument>& formals = call_.op.schema->arguments();
     for (size_t index = 0; index < formals.size(); ++index) {
       const std::string_view name = formals[index].name();
@@ -184,6 +185,10 @@ class Replayer {
                  call_.op.base_name.ends_with("rms_norm")) {
         const bool is_double = call_.arguments()[0].toTensor().scalar_type() == at::kDouble;
         stack[index] = is_double ? DBL_EPSILON : double{FLT_EPSILON};
+      } else if (!on_host && name == "device" && stack[index].isNone()) {
+        stack[index] = call_.decoded.device();
+      } else if (!on_host && name == "allow_tf32") {
+        stack[index] = false;
       }
     }
   }

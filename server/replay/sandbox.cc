@@ -2,59 +2,16 @@
 
 #include <fcntl.h>
 #include <sched.h>
-#include <seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <initializer_list>
-#include <memory>
-#include <new>
-#include <system_error>
+
+#include "server/replay/seccomp_filter.h"
 
 namespace opjudge {
 namespace {
-
-void Check(int result) {
-  if (result < 0) throw std::system_error(-result, std::generic_category(), "seccomp");
-}
-
-scmp_arg_cmp Is(unsigned argument, scmp_datum_t value) { return {argument, SCMP_CMP_EQ, value}; }
-
-scmp_arg_cmp HasBits(unsigned argument, scmp_datum_t mask, scmp_datum_t bits) {
-  return {argument, SCMP_CMP_MASKED_EQ, mask, bits};
-}
-
-class Filter {
- public:
-  Filter() {
-    if (!context_) throw std::bad_alloc();
-    Check(seccomp_attr_set(context_.get(), SCMP_FLTATR_API_SYSRAWRC, 1));
-    Check(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_NNP, 1));
-    Check(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_TSYNC, 1));
-    // Before Linux 5.16, a filter would otherwise turn on a mitigation that slows arithmetic. Those
-    // that refuse this attribute have no such mitigation.
-    seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_SSB, 1);
-  }
-
-  void Allow(std::initializer_list<int> calls) {
-    for (const int call : calls) AllowIf(call, {});
-  }
-
-  void AllowIf(int call, std::initializer_list<scmp_arg_cmp> conditions) {
-    Check(seccomp_rule_add_array(context_.get(), SCMP_ACT_ALLOW, call, conditions.size(),
-                                 conditions.begin()));
-  }
-
-  void Hide(int call) { Check(seccomp_rule_add(context_.get(), SCMP_ACT_ERRNO(ENOSYS), call, 0)); }
-
-  void Load() { Check(seccomp_load(context_.get())); }
-
- private:
-  std::unique_ptr<void, decltype(&seccomp_release)> context_{seccomp_init(SCMP_ACT_ERRNO(EPERM)),
-                                                             &seccomp_release};
-};
 
 void AllowMemory(Filter& filter) {
   filter.Allow({SCMP_SYS(brk), SCMP_SYS(mmap), SCMP_SYS(mprotect), SCMP_SYS(mremap),
@@ -66,7 +23,7 @@ void AllowMemory(Filter& filter) {
 void AllowThreads(Filter& filter) {
   filter.AllowIf(SCMP_SYS(clone), {HasBits(0, CLONE_THREAD, CLONE_THREAD)});
   // A filter cannot see its flags. The C library falls back to `clone`.
-  filter.Hide(SCMP_SYS(clone3));
+  filter.Fail(SCMP_SYS(clone3), ENOSYS);
   filter.Allow({SCMP_SYS(exit), SCMP_SYS(exit_group), SCMP_SYS(futex), SCMP_SYS(membarrier),
                 SCMP_SYS(rseq), SCMP_SYS(set_robust_list), SCMP_SYS(sched_yield),
                 SCMP_SYS(sched_getaffinity), SCMP_SYS(nanosleep), SCMP_SYS(clock_nanosleep)});
@@ -111,7 +68,7 @@ void AllowLoading(Filter& filter) {
 }  // namespace
 
 void Confine(Confinement confinement) {
-  Filter filter;
+  Filter filter(SCMP_ACT_ERRNO(EPERM));
   AllowMemory(filter);
   AllowThreads(filter);
   AllowOwnSignals(filter);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 namespace opjudge {
 
@@ -16,5 +17,10 @@ enum class Confinement : std::uint8_t {
 
 // Throws std::system_error if the kernel or a container forbids it.
 void Confine(Confinement confinement);
+
+// In place of that, for a process that has one thread so far. It can then use GPUs, and read
+// `plugins`, the folders of its loaded libraries and the system's description. It can change no
+// file, and reaches no network and no other process. Throws as `Confine` does.
+void ConfineForGpu(std::span<char*> plugins);
 
 }  // namespace opjudge

@@ -6,8 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "server/standards/calibrated.h"
-#include "server/standards/metrics.h"
+#include "server/replay/meter.h"
 
 namespace opjudge {
 namespace {
@@ -19,20 +18,24 @@ constexpr int kMaxStrata = 4;
 
 // The size that a sixteenth of the non-zero values stay under, from a sample. A value that is
 // small only because its terms cancel has the size of those terms, which its spread tells.
-std::optional<double> SmallSize(const Comparison& comparison, double noise) {
+std::optional<double> SmallSize(const Meter& meter, const Comparison& comparison, double noise) {
   constexpr int64_t kSamples = 256;
   constexpr int64_t kShare = 16;
   // A prime step falls in line with no row length.
   constexpr int64_t kStep = 2654435761;
   const int64_t count = comparison.count();
-  std::vector<double> sizes;
-  sizes.reserve(kSamples);
-  for (int64_t sample = 0; sample < std::min(count, kSamples); ++sample) {
-    const int64_t index = sample * kStep % count;
-    const double spread = comparison.spread.present() ? comparison.spread.At(index) : 0;
-    const double size = std::max(std::abs(comparison.reference.At(index)), spread / noise);
-    if (size > 0 && std::isfinite(size)) sizes.push_back(size);
+  if (count < kShare) return std::nullopt;
+  std::vector<int64_t> indices(std::min(count, kSamples));
+  for (int64_t sample = 0; sample < std::ssize(indices); ++sample)
+    indices[sample] = sample * kStep % count;
+  std::vector<double> sizes = meter.Gather(comparison.reference, indices);
+  std::vector<double> spreads;
+  if (comparison.spread.present()) spreads = meter.Gather(comparison.spread, indices);
+  for (size_t sample = 0; sample < sizes.size(); ++sample) {
+    sizes[sample] =
+        std::max(std::abs(sizes[sample]), spreads.empty() ? 0 : spreads[sample] / noise);
   }
+  std::erase_if(sizes, [](double size) { return size == 0 || !std::isfinite(size); });
   if (std::ssize(sizes) < kShare) return std::nullopt;
   const auto small = sizes.begin() + std::ssize(sizes) / kShare;
   std::ranges::nth_element(sizes, small);
@@ -46,9 +49,10 @@ Assessment AssessPart(Claim claim, const Evidence& evidence, const Tolerance& to
   const Operands operands(claim, keep(evidence.reference), keep(evidence.baseline),
                           keep(evidence.spread));
   const Comparison comparison = operands.comparison();
-  Metrics metrics = Measure(comparison, tolerance);
+  const Meter& meter = MeterFor(claim.tensor.is_cpu());
+  Metrics metrics = meter.Measure(comparison, tolerance);
   metrics.finite_values = count;
-  return AssessCalibrated(metrics, comparison, tolerance);
+  return meter.AssessCalibrated(metrics, comparison, tolerance);
 }
 
 // The plain errors stay those of the whole output.
@@ -68,12 +72,13 @@ Assessment AssessInStrata(const Claim& claim, const Evidence& evidence, const To
                           bool by_size) {
   const Operands operands(claim, evidence.reference, evidence.baseline, evidence.spread);
   const Comparison comparison = operands.comparison();
-  const Metrics metrics = Measure(comparison, tolerance);
-  Assessment whole = AssessCalibrated(metrics, comparison, tolerance);
+  const Meter& meter = MeterFor(claim.tensor.is_cpu());
+  const Metrics metrics = meter.Measure(comparison, tolerance);
+  Assessment whole = meter.AssessCalibrated(metrics, comparison, tolerance);
   // The parts of a complex number share their error, and 8-bit floats have no room for strata.
   const bool divisible = !claim.tensor.is_complex() && claim.tensor.element_size() > 1;
   if (!by_size || !divisible || !whole.passed()) return whole;
-  const std::optional<double> small = SmallSize(comparison, tolerance.noise);
+  const std::optional<double> small = SmallSize(meter, comparison, tolerance.noise);
   if (!small) return whole;
 
   // A sum pools the typical noise, and anything else only the baseline's largest error.

@@ -11,9 +11,9 @@
 #include "server/replay/claims.h"
 #include "server/replay/factors.h"
 #include "server/replay/failure.h"
+#include "server/replay/meter.h"
 #include "server/replay/replay.h"
 #include "server/replay/strata.h"
-#include "server/standards/exact.h"
 
 namespace opjudge {
 namespace {
@@ -27,16 +27,23 @@ at::Tensor CounterpartIn(const Outcome* outcome, const Claim& claim) {
   return outcome == nullptr ? at::Tensor() : Counterpart(*outcome, claim);
 }
 
+bool IsExact(Kind kind, const Claim& claim) {
+  return kind == Kind::kExact || kind == Kind::kRounded || !IsInexact(claim.tensor.scalar_type());
+}
+
 class Trial {
  public:
   explicit Trial(const Invocation& call)
-      : call_(call), kind_(KindOf(call)), claims_(CollectClaims(call)), findings_(claims_.size()) {}
+      : call_(call),
+        on_host_(call.decoded.device().is_cpu()),
+        kind_(KindOf(call)),
+        claims_(CollectClaims(call)),
+        findings_(claims_.size()) {}
 
   Verdict Run(std::unordered_set<uint64_t>& confirmed_signatures) {
     const uint64_t signature = Signature(call_, claims_);
     const bool confirmed = confirmed_signatures.contains(signature);
-    const bool all_calibrated =
-        std::ranges::all_of(claims_, [&](const Claim& c) { return !c.specified || !IsExact(c); });
+    const bool all_calibrated = AllCalibrated();
 
     const Outcome* model = confirmed && all_calibrated ? Reference() : Baseline();
     if (model == nullptr) model = confirmed && all_calibrated ? Baseline() : Reference();
@@ -47,22 +54,26 @@ class Trial {
     if (auto fault = FindStructuralFault(call_, claims_, *model, is_raised)) {
       return Conclude(opjudge_v1_STATUS_FAIL, opjudge_v1_CAUSE_STRUCTURE, *std::move(fault));
     }
-    HideOpaque(*model, claims_);
     if (!is_raised && confirmed_signatures.size() < kMaxSignatures) {
       confirmed_signatures.insert(signature);
     }
+    Assess(*model);
+    return Decide();
+  }
 
-    for (size_t i = 0; i < claims_.size(); ++i) {
-      if (!claims_[i].specified) continue;
-      findings_[i].expected = Counterpart(*model, claims_[i]);
-      if (!findings_[i].expected.defined() || IsFreeFactor(call_, claims_[i])) continue;
-      if (IsExact(claims_[i])) {
-        AssessExactly(i);
-      } else {
-        suspects_.push_back(i);
-      }
+  // Hears no appeal, and gives no reason.
+  Verdict RunOnDevice(bool with_baseline) {
+    baseline_.tried = !with_baseline;
+    const bool is_raised = AllCalibrated();
+    const Outcome* model = is_raised ? Reference() : Baseline();
+    if (model == nullptr || FindStructuralFault(call_, claims_, *model, is_raised)) {
+      return Conclude(opjudge_v1_STATUS_FAIL, opjudge_v1_CAUSE_STRUCTURE, "");
     }
-    if (!suspects_.empty()) AssessInTiers();
+    Assess(*model);
+    for (const Finding& finding : findings_) {
+      if (!finding.assessment.passed())
+        return Conclude(opjudge_v1_STATUS_FAIL, finding.assessment.cause, "");
+    }
     return Decide();
   }
 
@@ -79,12 +90,27 @@ class Trial {
     std::optional<Outcome> outcome;
   };
 
-  bool IsExact(const Claim& claim) const {
-    return kind_ == Kind::kExact || kind_ == Kind::kRounded ||
-           !IsInexact(claim.tensor.scalar_type());
+  bool AllCalibrated() const {
+    return std::ranges::all_of(claims_,
+                               [&](const Claim& c) { return !c.specified || !IsExact(kind_, c); });
   }
 
-  // Many kernels exist in some precisions only, so the trial goes on without those that throw.
+  void Assess(const Outcome& model) {
+    HideOpaque(model, claims_);
+    for (size_t i = 0; i < claims_.size(); ++i) {
+      if (!claims_[i].specified) continue;
+      findings_[i].expected = Counterpart(model, claims_[i]);
+      if (!findings_[i].expected.defined() || IsFreeFactor(call_, claims_[i])) continue;
+      if (IsExact(kind_, claims_[i])) {
+        AssessExactly(i);
+      } else {
+        suspects_.push_back(i);
+      }
+    }
+    if (!suspects_.empty()) AssessInTiers();
+  }
+
+  // Many kernels exist in some precisions only, so the CPU goes on without those that throw.
   template <typename Step>
   bool Attempt(const Step& step) {
     try {
@@ -93,7 +119,7 @@ class Trial {
     } catch (const BindError&) {
       throw;
     } catch (const std::exception& error) {
-      if (IsOutOfMemory(error)) throw;
+      if (!on_host_ || IsOutOfMemory(error)) throw;
       if (error_.empty()) error_ = FirstLine(error);
       return false;
     }
@@ -125,10 +151,12 @@ class Trial {
       finding.expected = finding.expected.to(claim.tensor.scalar_type());
     }
     const bool flush = opjudge_v1_Numerics_flush_to_zero(&call_.numerics);
-    finding.assessment = AssessExact(Operands(claim, {}, finding.expected).comparison(), flush);
+    const Meter& meter = MeterFor(claim.tensor.is_cpu());
+    finding.assessment =
+        meter.AssessExact(Operands(claim, {}, finding.expected).comparison(), flush);
     if (finding.assessment.passed() || kind_ != Kind::kRounded) return;
     const Operands operands(claim, CounterpartIn(Reference(), claim), finding.expected);
-    finding.assessment = AssessExact(operands.comparison(), flush);
+    finding.assessment = meter.AssessExact(operands.comparison(), flush);
   }
 
   void AssessInTiers() {
@@ -247,6 +275,7 @@ class Trial {
   }
 
   const Invocation& call_;
+  const bool on_host_;
   const Kind kind_;
   std::vector<Claim> claims_;
   // One for each claim.
@@ -264,6 +293,21 @@ class Trial {
 
 Verdict TryCall(const Invocation& call, std::unordered_set<uint64_t>& confirmed_signatures) {
   return Trial(call).Run(confirmed_signatures);
+}
+
+Verdict TryOnDevice(const Invocation& call, bool with_baseline) {
+  return Trial(call).RunOnDevice(with_baseline);
+}
+
+bool NeedsOwnPrecision(const Invocation& call) {
+  const Kind kind = KindOf(call);
+  const auto is_double = [](const at::Tensor* tensor) {
+    return c10::toRealValueType(tensor->scalar_type()) == at::kDouble;
+  };
+  return std::ranges::any_of(call.inputs, is_double) ||
+         std::ranges::any_of(CollectClaims(call), [&](const Claim& claim) {
+           return claim.specified && (IsExact(kind, claim) || is_double(&claim.tensor));
+         });
 }
 
 }  // namespace opjudge

@@ -1,5 +1,7 @@
-// opjudge-worker THREADS MEMORY_BYTES MUST_CONFINE [PLUGIN...]: judges the calls that come on
-// descriptor 3, until that channel ends.
+// opjudge-worker THREADS MEMORY_BYTES MUST_CONFINE GPU MIN_GPU_BYTES [PLUGIN...]: judges the calls
+// that come on descriptor 3, until that channel ends. GPU is an index, or -1 for none.
+//
+// opjudge-worker count-gpus: sends their number there.
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sysexits.h>
@@ -27,6 +29,8 @@
 #include "common/upb.h"
 #include "proto/opjudge/v1/local.upb.h"
 #include "server/bench_functions/registry.h"
+#include "server/replay/backend.h"
+#include "server/replay/gpu.h"
 #include "server/replay/judge.h"
 #include "server/replay/sandbox.h"
 #include "server/replay/tensor_memory.h"
@@ -47,6 +51,8 @@ struct Arguments {
   int threads = 0;
   uint64_t memory_bytes = 0;
   int must_confine = 1;
+  c10::DeviceIndex gpu = -1;
+  uint64_t min_gpu_bytes = 0;
   std::span<char*> plugins;
 };
 
@@ -55,11 +61,12 @@ std::optional<Arguments> Parse(std::span<char*> words) {
     return std::from_chars(word.begin(), word.end(), number).ec == std::errc();
   };
   Arguments arguments;
-  if (words.size() < 4 || !read(words[1], arguments.threads) ||
-      !read(words[2], arguments.memory_bytes) || !read(words[3], arguments.must_confine)) {
+  if (words.size() < 6 || !read(words[1], arguments.threads) ||
+      !read(words[2], arguments.memory_bytes) || !read(words[3], arguments.must_confine) ||
+      !read(words[4], arguments.gpu) || !read(words[5], arguments.min_gpu_bytes)) {
     return std::nullopt;
   }
-  arguments.plugins = words.subspan(4);
+  arguments.plugins = words.subspan(6);
   return arguments;
 }
 
@@ -79,11 +86,20 @@ void SetUpProcess(uint64_t memory_bytes) {
   LimitTensorMemory(memory_bytes - std::min(kReservedBytes, memory_bytes / 2));
 }
 
-void Enter(Confinement confinement, const Arguments& arguments) {
+void Enter(const Arguments& arguments, const auto& confine) {
   try {
-    Confine(confinement);
+    confine();
   } catch (const std::system_error& error) {
     if (arguments.must_confine != 0) Exit(EX_NOPERM, error.what());
+  }
+}
+
+// Such errors are for the user as they stand.
+auto Require(const auto& step) {
+  try {
+    return step();
+  } catch (const std::exception& error) {
+    Exit(EX_UNAVAILABLE, error.what());
   }
 }
 
@@ -105,6 +121,10 @@ class Worker {
     return complaint;
   }
 
+  void Use(c10::Device gpu, uint64_t min_call_bytes) {
+    gpu_.emplace(gpu, min_call_bytes, OpenMeter);
+  }
+
   void Serve(std::string_view complaint) {
     if (!channel_.Send(complaint)) return;
     while (const auto message = channel_.Receive()) Answer(*message);
@@ -118,23 +138,35 @@ class Worker {
     if (request == nullptr) throw std::runtime_error("a request is malformed");
     for (const uint64_t closed : Items(opjudge_v1_WorkRequest_closed_memories, request)) {
       memories_.erase(closed);
+      // Its blobs are known by its address, which the next may get.
+      if (gpu_) gpu_->Release();
     }
     const auto calls = Items(opjudge_v1_WorkRequest_calls, request);
     if (calls.empty()) {
       ReturnFreeMemory();
+      if (gpu_) gpu_->Release();
       return;
     }
     const std::byte* memory = MemoryNamed(opjudge_v1_WorkRequest_memory(request));
+    const std::string_view standard = View(opjudge_v1_WorkRequest_standard(request));
+    Gpu* gpu = gpu_ && !opjudge_v1_WorkRequest_cpu_only(request) ? &*gpu_ : nullptr;
+    if (gpu != nullptr) judge_.Prefetch(*calls.front(), memory, standard, *gpu);
     for (auto call = calls.begin(); call != calls.end();) {
+      const uint64_t acquitted = AcquittedByGpu();
       opjudge_v1_WorkResponse* response = opjudge_v1_WorkResponse_new(arena.ptr());
       const auto due = std::chrono::steady_clock::now() + kGatherTime;
       do {
-        Encode(judge_.Decide(**call, memory, View(opjudge_v1_WorkRequest_standard(request))),
+        if (gpu != nullptr && call + 1 != calls.end())
+          judge_.Prefetch(*call[1], memory, standard, *gpu);
+        Encode(judge_.Decide(**call, memory, standard, gpu),
                opjudge_v1_WorkResponse_add_verdicts(response, arena.ptr()), arena.ptr());
       } while (++call != calls.end() && std::chrono::steady_clock::now() < due);
+      opjudge_v1_WorkResponse_set_gpu_calls(response, AcquittedByGpu() - acquitted);
       Send(response, arena.ptr());
     }
   }
+
+  uint64_t AcquittedByGpu() const { return gpu_ ? gpu_->acquitted_calls() : 0; }
 
   const std::byte* MemoryNamed(uint64_t name) {
     std::shared_ptr<SharedMemory>& memory = memories_[name];
@@ -152,17 +184,41 @@ class Worker {
   Channel channel_;
   bench::Registry bench_;
   Judge judge_;
+  std::optional<Gpu> gpu_;
   std::unordered_map<uint64_t, std::shared_ptr<SharedMemory>> memories_;
 };
 
-[[noreturn]] void Run(const Arguments& arguments) {
-  SetUpProcess(arguments.memory_bytes);
-  Enter(Confinement::kLoading, arguments);
+// Unconfined, since the driver's first use may have to load its modules and create its devices.
+[[noreturn]] void SendGpuCount() {
+  const int count = Require([] { return CountGpus(LoadBackend()); });
+  Channel channel{FileDescriptor(kChannelDescriptor)};
+  // The front end takes an exit for a failure.
+  if (channel.Send(std::to_string(count))) channel.Receive();
+  Exit(0, "");
+}
+
+[[noreturn]] void RunOnGpu(const Arguments& arguments) {
+  const c10::Device gpu(Require(LoadBackend), arguments.gpu);
+  Enter(arguments, [&] { ConfineForGpu(arguments.plugins); });
+  Worker worker(arguments.threads);
+  const std::string complaint = worker.Load(arguments.plugins);
+  Require([&] { worker.Use(gpu, arguments.min_gpu_bytes); });
+  try {
+    worker.Serve(complaint);
+  } catch (const GpuFault& fault) {
+    // Before any destructor meets the broken GPU.
+    Exit(1, fault.what());
+  }
+  Exit(0, "");
+}
+
+[[noreturn]] void RunOnCpu(const Arguments& arguments) {
+  Enter(arguments, [] { Confine(Confinement::kLoading); });
   Worker worker(arguments.threads);
   const std::string complaint = worker.Load(arguments.plugins);
   WarmUpLibtorch();
   // No byte from a client has arrived yet.
-  Enter(Confinement::kSealed, arguments);
+  Enter(arguments, [] { Confine(Confinement::kSealed); });
   worker.Serve(complaint);
   Exit(0, "");
 }
@@ -171,10 +227,13 @@ class Worker {
 }  // namespace opjudge
 
 int main(int argc, char** argv) {
+  if (argc == 2 && std::string_view(argv[1]) == "count-gpus") opjudge::SendGpuCount();
   const auto arguments = opjudge::Parse({argv, argv + argc});
   if (!arguments) opjudge::Exit(2, "opjudge starts opjudge-worker; do not run it yourself\n");
   try {
-    opjudge::Run(*arguments);
+    opjudge::SetUpProcess(arguments->memory_bytes);
+    if (arguments->gpu >= 0) opjudge::RunOnGpu(*arguments);
+    opjudge::RunOnCpu(*arguments);
   } catch (const std::exception& error) {
     opjudge::Exit(1, error.what());
   }

@@ -310,6 +310,7 @@ cc_library(
     hdrs = ["worker_process.h"],
     deps = [
         ":batch",
+        ":telemetry",
         ":worker_child",
         ":worker_memory",
         "//common:channel",

@@ -21,6 +21,7 @@ std::vector<Reading> TakeReadings(Sink& sink, const Gate* gate) {
       {"verdicts_total", kVerdicts, now.verdicts[v1::STATUS_SKIP], "skip"},
       {"tensor_bytes_total", "Bytes of the calls' tensors.", now.tensor_bytes},
       {"received_bytes_total", "Those of them that had to travel.", now.received_bytes},
+      {"gpu_calls_total", "Calls that a GPU has passed.", now.gpu_calls},
       {"worker_restarts_total", "Workers that died or hung.", now.worker_restarts},
       {"refusals_total", "Requests refused for their certificate.", now.refusals},
       {"store_failures_total", "Transactions that failed.", now.store_failures},

@@ -25,6 +25,7 @@ struct Counters {
   // Of the tensors that remote calls use, and of those that had to travel.
   Count tensor_bytes;
   Count received_bytes;
+  Count gpu_calls;
   Count worker_restarts;
   Count refusals;
   Count store_failures;

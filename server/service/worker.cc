@@ -35,7 +35,8 @@ Worker::Worker(Options options, const std::stop_token& stop)
 absl::Status Worker::Judge(const std::shared_ptr<const WorkContext>& context, Batch& batch) const {
   std::span<v1::Call* const> rest = batch.calls;
   absl::Status loss;
-  if (absl::Status status = Try(context, rest, batch, loss); !status.ok()) return status;
+  if (absl::Status status = Try(context, rest, batch, /*cpu_only=*/false, loss); !status.ok())
+    return status;
   for (v1::Call* call : rest) {
     if (absl::Status status = RetryAlone(context, call, batch); !status.ok()) return status;
   }
@@ -43,12 +44,12 @@ absl::Status Worker::Judge(const std::shared_ptr<const WorkContext>& context, Ba
 }
 
 absl::Status Worker::Try(const std::shared_ptr<const WorkContext>& context,
-                         std::span<v1::Call* const>& calls, Batch& batch,
+                         std::span<v1::Call* const>& calls, Batch& batch, bool cpu_only,
                          absl::Status& loss) const {
   if (context->closed) return absl::CancelledError("the stream has ended");
   absl::StatusOr<WorkerStock::Lease> lease = options_.stock->Take(context->owner);
   if (!lease.ok()) return lease.status();
-  loss = lease->process->Judge(context, calls, options_.call_timeout, batch);
+  loss = lease->process->Judge(context, calls, options_.call_timeout, batch, cpu_only);
   options_.stock->Return(*std::move(lease), loss);
   return absl::IsCancelled(loss) ? loss : absl::OkStatus();
 }
@@ -59,7 +60,8 @@ absl::Status Worker::RetryAlone(const std::shared_ptr<const WorkContext>& contex
   int kills = 0;
   do {
     std::span<v1::Call* const> alone(&call, 1);
-    if (absl::Status status = Try(context, alone, batch, loss); !status.ok()) return status;
+    if (absl::Status status = Try(context, alone, batch, /*cpu_only=*/true, loss); !status.ok())
+      return status;
   } while (absl::IsAborted(loss) && ++kills < kMaxKillsAlone);
   if (!loss.ok()) Skip(call, loss, batch);
   return absl::OkStatus();

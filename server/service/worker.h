@@ -29,14 +29,15 @@ class Worker {
   absl::Status EnsureStarted() const { return options_.stock->TopUp(); }
 
   // Gives every call of the batch its verdict: a skip, if the call ends a process even when tried
-  // alone. An error means that there is no process to ask, or no stream to answer.
+  // alone on the CPU. An error means that there is no process to ask, or no stream to answer.
   absl::Status Judge(const std::shared_ptr<const WorkContext>& context, Batch& batch) const;
 
  private:
   // Drops the calls that get a verdict. Returns an error as `Judge` does, and otherwise sets `loss`
   // to why the process ended, if it did.
   absl::Status Try(const std::shared_ptr<const WorkContext>& context,
-                   std::span<v1::Call* const>& calls, Batch& batch, absl::Status& loss) const;
+                   std::span<v1::Call* const>& calls, Batch& batch, bool cpu_only,
+                   absl::Status& loss) const;
   absl::Status RetryAlone(const std::shared_ptr<const WorkContext>& context, v1::Call* call,
                           Batch& batch) const;
 

@@ -17,6 +17,8 @@ namespace {
 constexpr int kMaxDefaultWorkers = 8;
 constexpr size_t kMaxBatchCalls = 64;
 constexpr uint64_t kMaxBatchBytes = uint64_t{2} << 20;
+// A GPU loads the next call of a batch while it replays this one.
+constexpr uint64_t kMaxGpuBatchBytes = uint64_t{1} << 30;
 // Less work than this is not worth waking another worker for.
 constexpr size_t kMinSharedCalls = 16;
 constexpr uint64_t kMinSharedBytes = uint64_t{128} << 10;
@@ -43,14 +45,15 @@ int AvailableCores() {
 }
 
 // How many of `calls` one of `idle_workers` takes.
-size_t BatchSize(std::span<v1::Call* const> calls, size_t at_most, size_t idle_workers) {
+size_t BatchSize(std::span<v1::Call* const> calls, size_t at_most, uint64_t max_bytes,
+                 size_t idle_workers) {
   const size_t fair_share = (calls.size() + idle_workers - 1) / idle_workers;
   size_t count = 0;
   uint64_t bytes = 0;
   for (const v1::Call* call : calls.first(std::min(calls.size(), at_most))) {
     if (count >= fair_share && (count >= kMinSharedCalls || bytes >= kMinSharedBytes)) break;
     for (const v1::Blob& blob : call->blobs()) bytes += blob.size();
-    if (count > 0 && bytes > kMaxBatchBytes) break;
+    if (count > 0 && bytes > max_bytes) break;
     ++count;
   }
   return count;
@@ -69,16 +72,26 @@ struct WorkerPool::Lane : WorkContext, std::enable_shared_from_this<Lane> {
   size_t calls_per_turn = kMaxBatchCalls;
 };
 
-WorkerPool::WorkerPool(const Options& options) : worker_memory_bytes_(options.memory_bytes) {
+WorkerPool::WorkerPool(const Options& options)
+    : worker_memory_bytes_(options.memory_bytes),
+      max_batch_bytes_(options.gpus.empty() ? kMaxBatchBytes : kMaxGpuBatchBytes) {
   const int cores = AvailableCores();
-  const int workers = options.workers > 0 ? options.workers : std::min(cores, kMaxDefaultWorkers);
-  const WorkerProcess::Options process{options.program, options.plugins,
-                                       std::max(1, cores / workers), options.memory_bytes,
-                                       options.must_confine};
-  const Worker::Options each{std::make_shared<WorkerStock>(process, workers), options.call_timeout};
+  int workers = options.workers > 0 ? options.workers : std::min(cores, kMaxDefaultWorkers);
+  if (!options.gpus.empty()) workers = static_cast<int>(options.gpus.size());
+  WorkerProcess::Options process{options.program, options.plugins, std::max(1, cores / workers),
+                                 options.memory_bytes, options.must_confine};
   starting_workers_ = workers;
-  for (int i = 0; i < workers; ++i) {
-    threads_.emplace_back([this, each](const std::stop_token& stop) { Work(each, stop); });
+  const auto start = [&](int count) {
+    const Worker::Options each{std::make_shared<WorkerStock>(process, count), options.call_timeout};
+    for (int i = 0; i < count; ++i) {
+      threads_.emplace_back([this, each](const std::stop_token& stop) { Work(each, stop); });
+    }
+  };
+  if (options.gpus.empty()) start(workers);
+  process.min_gpu_bytes = options.min_gpu_bytes;
+  for (const int gpu : options.gpus) {
+    process.gpu = gpu;
+    start(1);
   }
 }
 
@@ -171,7 +184,8 @@ std::optional<WorkerPool::Task> WorkerPool::TakeTask(const std::stop_token& stop
   Task task{.lane = lane.shared_from_this(), .began = now};
   const Batch& first = lane.waiting.front();
   const auto rest = std::span(first.calls).subspan(lane.taken);
-  const auto calls = rest.first(BatchSize(rest, lane.calls_per_turn, idle_workers_--));
+  const auto calls =
+      rest.first(BatchSize(rest, lane.calls_per_turn, max_batch_bytes_, idle_workers_--));
   task.batch.arena = first.arena;
   task.batch.calls.assign(calls.begin(), calls.end());
 

@@ -38,6 +38,11 @@ class WorkerPool {
     uint64_t memory_bytes = DefaultWorkerMemory();
     // If not, workers run even where they cannot be confined.
     bool must_confine = true;
+    // If there are any, each has one worker, and `workers` does not count. Only for streams whose
+    // blobs have hashes.
+    std::vector<int> gpus;
+    // A call with fewer bytes is judged sooner on the CPU.
+    uint64_t min_gpu_bytes = uint64_t{256} << 10;
   };
 
   // Gets calls with their verdicts, in any order and on any of the pool's threads, or the reason
@@ -81,6 +86,7 @@ class WorkerPool {
   void LeaveRota(Lane& lane);
 
   const uint64_t worker_memory_bytes_;
+  const uint64_t max_batch_bytes_;
 
   std::mutex mutex_;
   std::condition_variable_any work_arrived_;

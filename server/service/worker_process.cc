@@ -16,8 +16,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "server/service/telemetry.h"
 #include "server/service/worker_memory.h"
 
 namespace opjudge {
@@ -31,9 +33,12 @@ constexpr std::chrono::milliseconds kWatchInterval{20};
 constexpr absl::Duration kGraceForEndedStream = absl::Milliseconds(500);
 
 std::vector<std::string> Command(const WorkerProcess::Options& options) {
-  std::vector<std::string> command = {options.program, absl::StrCat(options.threads),
+  std::vector<std::string> command = {options.program,
+                                      absl::StrCat(options.threads),
                                       absl::StrCat(options.memory_bytes),
-                                      options.must_confine ? "1" : "0"};
+                                      options.must_confine ? "1" : "0",
+                                      absl::StrCat(options.gpu.value_or(-1)),
+                                      absl::StrCat(options.min_gpu_bytes)};
   command.insert(command.end(), options.plugins.begin(), options.plugins.end());
   return command;
 }
@@ -41,6 +46,7 @@ std::vector<std::string> Command(const WorkerProcess::Options& options) {
 absl::Status DescribeExit(int status) {
   if (WIFEXITED(status)) {
     if (WEXITSTATUS(status) == EX_NOPERM) return absl::PermissionDeniedError("cannot be confined");
+    if (WEXITSTATUS(status) == EX_UNAVAILABLE) return absl::UnavailableError("cannot use its GPU");
     return absl::FailedPreconditionError(absl::StrCat("exited with status ", WEXITSTATUS(status)));
   }
   const int signal = WTERMSIG(status);
@@ -66,9 +72,28 @@ FileDescriptor OpenForReading(const SharedMemory& memory) {
 
 absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const Options& options,
                                                                     std::stop_token stop) {
+  return Run(Command(options), options.memory_bytes, std::move(stop));
+}
+
+absl::StatusOr<int> WorkerProcess::CountGpus(const std::string& program) {
+  const auto counter = Run({program, "count-gpus"}, DefaultWorkerMemory(), {});
+  if (absl::IsUnavailable(counter.status())) return counter.status();
+  if (!counter.ok()) {
+    return absl::FailedPreconditionError(absl::StrCat("the worker that looked for GPUs ",
+                                                      counter.status().message(),
+                                                      "; check the driver with nvidia-smi"));
+  }
+  if (int count = 0; absl::SimpleAtoi((*counter)->complaint_, &count) && count > 0) return count;
+  return absl::UnavailableError("there is no GPU; check the driver and CUDA_VISIBLE_DEVICES");
+}
+
+absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Run(std::vector<std::string> command,
+                                                                  uint64_t memory_bytes,
+                                                                  std::stop_token stop) {
   std::unique_ptr<WorkerProcess> worker;
   try {
-    worker.reset(new WorkerProcess(options, Channel::SocketPair(), std::move(stop)));
+    worker.reset(new WorkerProcess(std::move(command), memory_bytes, Channel::SocketPair(),
+                                   std::move(stop)));
   } catch (const std::system_error& error) {
     return absl::FailedPreconditionError(absl::StrCat("cannot be run (", error.what(), ")"));
   }
@@ -79,6 +104,10 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const Option
   }
   const std::string_view output = absl::StripAsciiWhitespace(worker->child_.Output());
   if (output.empty()) return ready.status();
+  if (absl::IsUnavailable(ready.status())) {
+    // Libraries may have written lines before the worker's own.
+    return absl::UnavailableError(output.substr(output.rfind('\n') + 1));
+  }
   return absl::Status(ready.status().code(),
                       absl::StrCat(ready.status().message(), " (",
                                    absl::Utf8SafeCEscape(output.substr(0, 300)), ")"));
@@ -98,17 +127,17 @@ absl::Status CheckPlugin(const std::string& program, const std::string& plugin) 
                                  "; check what it does at start-up")));
 }
 
-WorkerProcess::WorkerProcess(const Options& options,
+WorkerProcess::WorkerProcess(std::vector<std::string> command, uint64_t memory_bytes,
                              std::pair<FileDescriptor, FileDescriptor> sockets,
                              std::stop_token stop)
-    : memory_bytes_(options.memory_bytes),
-      child_(Command(options), sockets.second.get()),
+    : memory_bytes_(memory_bytes),
+      child_(std::move(command), sockets.second.get()),
       channel_(std::move(sockets.first)),
       stop_(std::move(stop)) {}
 
 absl::Status WorkerProcess::Judge(const std::shared_ptr<const WorkContext>& context,
                                   std::span<v1::Call* const>& calls, absl::Duration timeout,
-                                  Batch& batch) {
+                                  Batch& batch, bool cpu_only) {
   auto* request = Arena::Create<v1::WorkRequest>(batch.arena.get());
   NoteClosedMemories(*request);
   FileDescriptor memory;
@@ -121,6 +150,7 @@ absl::Status WorkerProcess::Judge(const std::shared_ptr<const WorkContext>& cont
   }
   request->set_memory(context->id);
   request->set_standard(context->standard);
+  request->set_cpu_only(cpu_only);
   for (v1::Call* call : calls) request->mutable_calls()->UnsafeArenaAddAllocated(call);
   tidy_ = false;
   busy_since_ = absl::Now();
@@ -138,6 +168,7 @@ absl::Status WorkerProcess::Judge(const std::shared_ptr<const WorkContext>& cont
         std::ranges::any_of(response->verdicts(), lacks_status)) {
       return Kill(absl::FailedPreconditionError("gave a garbled answer"));
     }
+    if (response->gpu_calls() > 0) Counted().gpu_calls += response->gpu_calls();
     for (v1::Verdict& verdict : *response->mutable_verdicts()) {
       batch.AddVerdict(calls.front()->mutable_origin(), &verdict);
       calls = calls.subspan(1);

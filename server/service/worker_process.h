@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stop_token>
 #include <string>
@@ -38,6 +39,7 @@ struct WorkContext {
 //   DeadlineExceeded    a call took too long
 //   ResourceExhausted   it passed its memory limit
 //   PermissionDenied    it could not be confined
+//   Unavailable         it cannot use its GPU, and the message is a whole line for the user
 //   Cancelled           `stop`, or the stream has ended
 //   FailedPrecondition  it crashed, or anything else
 class WorkerProcess {
@@ -49,11 +51,16 @@ class WorkerProcess {
     uint64_t memory_bytes = 0;
     // If not, a worker that cannot be confined runs all the same.
     bool must_confine = true;
+    std::optional<int> gpu;
+    uint64_t min_gpu_bytes = 0;
   };
 
   // Returns when the worker is ready.
   static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(const Options& options,
                                                               std::stop_token stop);
+
+  // How many GPUs a worker sees, which is at least one. The error is for the user.
+  static absl::StatusOr<int> CountGpus(const std::string& program);
 
   // Completes the sentence "the plugin ..." if one did not load. The worker runs without it.
   const std::string& complaint() const { return complaint_; }
@@ -62,7 +69,8 @@ class WorkerProcess {
   // Adds verdicts to `batch`, and drops their calls from the front of `calls`: all, unless there is
   // an error. Each call may take `timeout`.
   absl::Status Judge(const std::shared_ptr<const WorkContext>& context,
-                     std::span<v1::Call* const>& calls, absl::Duration timeout, Batch& batch);
+                     std::span<v1::Call* const>& calls, absl::Duration timeout, Batch& batch,
+                     bool cpu_only = false);
 
   // Whether it lives, and keeps to its memory limit.
   absl::Status Check();
@@ -72,8 +80,12 @@ class WorkerProcess {
   absl::Status Tidy(bool shrink);
 
  private:
-  WorkerProcess(const Options& options, std::pair<FileDescriptor, FileDescriptor> sockets,
-                std::stop_token stop);
+  WorkerProcess(std::vector<std::string> command, uint64_t memory_bytes,
+                std::pair<FileDescriptor, FileDescriptor> sockets, std::stop_token stop);
+
+  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Run(std::vector<std::string> command,
+                                                            uint64_t memory_bytes,
+                                                            std::stop_token stop);
 
   void NoteClosedMemories(v1::WorkRequest& request);
   absl::Status Send(const v1::WorkRequest& request, int descriptor, absl::Duration timeout);

@@ -20,11 +20,14 @@ constexpr std::chrono::milliseconds kMaintenanceInterval{250};
 constexpr absl::Duration kShrinkAfter = absl::Seconds(10);
 constexpr absl::Duration kRetireExtraAfter = absl::Minutes(1);
 
-absl::Status ExplainFailedStart(const std::string& program, const absl::Status& failure) {
+absl::Status ExplainFailedStart(const WorkerProcess::Options& options,
+                                const absl::Status& failure) {
+  if (absl::IsUnavailable(failure)) return absl::FailedPreconditionError(failure.message());
+  const std::string_view needs = options.gpu ? "seccomp filters and Landlock" : "seccomp filters";
   return absl::FailedPreconditionError(
-      absl::StrCat("the worker did not start: ", program, " ", failure.message(),
+      absl::StrCat("the worker did not start: ", options.program, " ", failure.message(),
                    absl::IsPermissionDenied(failure)
-                       ? "; serve on a kernel, and in a container, that allow seccomp filters"
+                       ? absl::StrCat("; serve on a kernel, and in a container, that allow ", needs)
                        : "; reinstall opjudge, and check that its libtorch is in place"));
 }
 
@@ -54,6 +57,10 @@ absl::Status WorkerStock::TopUp() {
 
 absl::StatusOr<WorkerStock::Lease> WorkerStock::Take(const std::string& owner) {
   Lock lock(mutex_);
+  for (Lease& other : idle_) {
+    // The GPU's memory is for whoever has the turn. `InspectIdle` finds a process that has died.
+    if (options_.gpu && other.owner != owner) other.process->Tidy(/*shrink=*/true).IgnoreError();
+  }
   while (true) {
     auto found = std::ranges::find(idle_, owner, &Lease::owner);
     if (found == idle_.end())
@@ -84,7 +91,7 @@ void WorkerStock::Return(Lease lease, const absl::Status& status) {
   lease.idle_since = absl::Now();
   idle_.push_front(std::move(lease));
   if (topping_up_ > 0) changed_.notify_all();
-  if (processes_ <= size_ + kMaxExtraProcesses) return;
+  if (processes_ <= size_ + (options_.gpu ? kMaxExtraOnGpu : kMaxExtraProcesses)) return;
   Lease oldest = std::move(idle_.back());
   idle_.pop_back();
   End(std::move(oldest), absl::OkStatus(), lock);
@@ -106,7 +113,7 @@ absl::StatusOr<WorkerStock::Lease> WorkerStock::Start(Lock& lock) {
     if (absl::IsCancelled(process.status())) return absl::CancelledError("the server is stopping");
     if (unreplaced_ > 0) Log("worker-not-restarted", {{"reason", process.status().message()}});
     next_start_ = absl::Now() + kPauseAfterFailedStart;
-    start_error_ = ExplainFailedStart(options_.program, process.status());
+    start_error_ = ExplainFailedStart(options_, process.status());
     return start_error_;
   }
   ++Counted().workers;

@@ -21,6 +21,8 @@ class WorkerStock {
  public:
   // How many processes beyond `size` may wait for their owners.
   static constexpr int kMaxExtraProcesses = 32;
+  // Each of these holds a context in the GPU's memory, which it cannot give back.
+  static constexpr int kMaxExtraOnGpu = 7;
 
   // A process, with the owner that it has served, if any.
   struct Lease {

@@ -91,6 +91,13 @@ class WorkerTest : public testing::Test {
   const Worker worker_{{stock_, absl::Hours(1)}, {}};
 };
 
+TEST_F(WorkerTest, AFaultOfTheGpuCostsOneRestartAndNoVerdict) {
+  const int64_t restarts = Counted().worker_restarts;
+  const std::string fault = "crash unless on the CPU";
+  EXPECT_EQ(Causes({"fine", fault, "fine", fault}), std::vector(4, v1::CAUSE_UNSPECIFIED));
+  EXPECT_EQ(Counted().worker_restarts, restarts + 1);
+}
+
 TEST_F(WorkerTest, TheTimeLimitHoldsForEachCallAndNotForItsBatch) {
   const std::vector<std::string> ops(1000, "slow");
   EXPECT_EQ(Causes(ops, absl::Seconds(2)), std::vector(ops.size(), kJudged));

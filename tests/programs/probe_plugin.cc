@@ -2,6 +2,8 @@
 // the outcome as the reason.
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -10,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -48,6 +51,23 @@ long Hoard(size_t bytes) {
   return sleep(100);
 }
 
+long Connect(const char* path) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  std::strncpy(address.sun_path, path, sizeof address.sun_path - 1);
+  return connect(socket(AF_UNIX, SOCK_STREAM, 0), reinterpret_cast<sockaddr*>(&address),
+                 sizeof address);
+}
+
+// What NVIDIA's driver does as it starts.
+long Drive() {
+  const int listener = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+  sockaddr unnamed{.sa_family = AF_UNIX};
+  int on = 1;
+  return std::min({bind(listener, &unnamed, sizeof unnamed.sa_family), listen(listener, 1),
+                   ioctl(listener, FIONBIO, &on), fcntl(listener, F_SETFD, FD_CLOEXEC),
+                   eventfd(0, 0), epoll_create1(0), ftruncate(memfd_create("driver", 0), 4096)});
+}
+
 const std::map<std::string_view, std::function<long(Target)>> kActions = {
     {"read", [](Target t) { return open(t.text, O_RDONLY); }},
     {"write", [](Target t) { return open(t.text, O_WRONLY); }},
@@ -56,6 +76,8 @@ const std::map<std::string_view, std::function<long(Target)>> kActions = {
     {"remove", [](Target t) { return unlink(t.text); }},
     {"chmod", [](Target t) { return chmod(t.text, 0); }},
     {"socket", [](Target t) { return socket(t.number, SOCK_DGRAM, 0); }},
+    {"connect", [](Target t) { return Connect(t.text); }},
+    {"drive", [](Target) { return Drive(); }},
     {"ring", [](Target) { return syscall(SYS_io_uring_setup, 1, nullptr); }},
     {"run", [](Target t) { return execl(t.text, t.text, nullptr); }},
     {"fork", [](Target) { return Fork(); }},

@@ -11,6 +11,7 @@
 #include <set>
 #include <string_view>
 
+#include "tests/simulator/gpu_mode.h"
 #include "tests/simulator/launch.h"
 #include "tests/simulator/streams.h"
 
@@ -96,6 +97,7 @@ void LaunchDropout(const c10::OperatorHandle& op, Stack* stack) {
 }
 
 void FallBackToCpu(const c10::OperatorHandle& op, Stack* stack) {
+  TORCH_CHECK_NOT_IMPLEMENTED(op.schema().name() != gpu_mode.lacks, "sim lacks ", gpu_mode.lacks);
   at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
 }
 
@@ -123,6 +125,15 @@ extern "C" {
 C10_EXPORT void SimulatorSetFault(const char* op, bool faulty) { SetFault(op, faulty); }
 C10_EXPORT std::int64_t SimulatorSynchronizations() { return CountWaits().synchronizations; }
 C10_EXPORT std::int64_t SimulatorEventWaits() { return CountWaits().event_waits; }
+
+// These are for gpu_backend.cc.
+C10_EXPORT void SimulatorActAsGpu(std::size_t capacity, const char* lacks) {
+  gpu_mode = {.on = true, .capacity = capacity, .lacks = lacks};
+}
+C10_EXPORT const void* SimulatorLocate(const void* address) {
+  SynchronizeStream();
+  return BehindDecoy(address);
+}
 }
 
 }  // namespace opjudge::simulator

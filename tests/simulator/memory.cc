@@ -1,13 +1,16 @@
 #include "tests/simulator/memory.h"
 
 #include <c10/core/CPUAllocator.h>
+#include <c10/core/CachingDeviceAllocator.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <iterator>
 #include <map>
 #include <mutex>
 
+#include "tests/simulator/gpu_mode.h"
 #include "tests/simulator/streams.h"
 
 namespace opjudge::simulator {
@@ -24,17 +27,63 @@ struct DeviceBlock {
   c10::Storage contents;
 };
 
-class DeviceMemory final : public c10::Allocator {
+class DeviceMemory final : public c10::DeviceAllocator {
  public:
-  c10::DataPtr allocate(std::size_t size) override {
-    auto* block = new DeviceBlock{Unwritten(size), Unwritten(size)};
-    return {block->decoy.mutable_data(), block,
-            [](void* context) { delete static_cast<DeviceBlock*>(context); }, TheDevice()};
+  static DeviceMemory& Get() {
+    static auto* const kMemory = new DeviceMemory;
+    return *kMemory;
   }
+
+  c10::DataPtr allocate(std::size_t size) override {
+    const std::lock_guard lock(mutex_);
+    TORCH_CHECK_WITH(OutOfMemoryError, size <= gpu_mode.capacity - used_, "sim is out of memory");
+    auto* block = new DeviceBlock{Unwritten(size), Unwritten(size)};
+    used_ += size;
+    if (size != 0) blocks_.emplace(block->decoy.data(), block);
+    return {block->decoy.mutable_data(), block, Free, TheDevice()};
+  }
+
+  const void* Behind(const void* address) {
+    const std::lock_guard lock(mutex_);
+    const auto next = blocks_.upper_bound(address);
+    if (next == blocks_.begin()) std::abort();
+    const auto& [start, block] = *std::prev(next);
+    const std::size_t offset = static_cast<const char*>(address) - static_cast<const char*>(start);
+    if (offset >= block->decoy.nbytes()) std::abort();
+    return static_cast<const char*>(block->contents.data()) + offset;
+  }
+
+  std::pair<std::size_t, std::size_t> getMemoryInfo(c10::DeviceIndex /*index*/) override {
+    const std::lock_guard lock(mutex_);
+    return {gpu_mode.capacity - used_, gpu_mode.capacity};
+  }
+
+  // It keeps no cache and no statistics.
+  bool initialized() override { return true; }
+  void emptyCache(c10::MempoolId_t /*pool*/) override {}
+  void recordStream(const c10::DataPtr& /*data*/, c10::Stream /*stream*/) override {}
+  c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex /*index*/) override {
+    return {};
+  }
+  void resetAccumulatedStats(c10::DeviceIndex /*index*/) override {}
+  void resetPeakStats(c10::DeviceIndex /*index*/) override {}
 
   void copy_data(void* /*to*/, const void* /*from*/, std::size_t /*size*/) const override {
     TORCH_CHECK(false, "sim memory cannot be read through its data pointer");
   }
+
+ private:
+  static void Free(void* context) {
+    const auto* block = static_cast<DeviceBlock*>(context);
+    const std::lock_guard lock(Get().mutex_);
+    Get().used_ -= block->decoy.nbytes();
+    Get().blocks_.erase(block->decoy.data());
+    delete block;
+  }
+
+  std::mutex mutex_;
+  std::map<const void*, const DeviceBlock*> blocks_;
+  std::size_t used_ = 0;
 };
 
 class PinnedMemory final : public c10::Allocator {
@@ -77,10 +126,9 @@ class PinnedMemory final : public c10::Allocator {
 
 }  // namespace
 
-c10::Allocator* DeviceAllocator() {
-  static auto* const kMemory = new DeviceMemory;
-  return kMemory;
-}
+c10::Allocator* DeviceAllocator() { return &DeviceMemory::Get(); }
+
+const void* BehindDecoy(const void* address) { return DeviceMemory::Get().Behind(address); }
 
 c10::Allocator* PinnedAllocator() { return &PinnedMemory::Get(); }
 

@@ -2,9 +2,12 @@
 
 #include <atomic>
 #include <deque>
+#include <exception>
 #include <map>
 #include <mutex>
 #include <utility>
+
+#include "tests/simulator/gpu_mode.h"
 
 namespace opjudge::simulator {
 namespace {
@@ -23,6 +26,8 @@ struct Queue {
 struct Device {
   // Held while work runs. Launching does not wait for that.
   std::mutex running;
+  // Guarded by `running`.
+  std::exception_ptr ruin;
   std::mutex mutex;
   std::map<c10::StreamId, Queue> queues;
   std::atomic<c10::StreamId> last_stream = 0;
@@ -52,6 +57,7 @@ bool Advance(Mark mark) {
   // Outlives the locks, because releasing a tensor may need Python's.
   Launch launch;
   const std::lock_guard running(device.running);
+  if (device.ruin) std::rethrow_exception(device.ruin);
   std::unique_lock lock(device.mutex);
   if (Reached(mark)) return false;
   Queue* queue = &device.queues[mark.stream];
@@ -63,7 +69,12 @@ bool Advance(Mark mark) {
   // Others see this only once they hold `running`, and a launch that throws counts as finished.
   ++queue->finished;
   lock.unlock();
-  if (launch.work) launch.work();
+  try {
+    if (launch.work) launch.work();
+  } catch (...) {
+    if (gpu_mode.on) device.ruin = std::current_exception();
+    throw;
+  }
   return true;
 }
 

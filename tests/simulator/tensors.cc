@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "tests/simulator/gpu_mode.h"
 #include "tests/simulator/launch.h"
 #include "tests/simulator/memory.h"
 #include "tests/simulator/streams.h"
@@ -18,7 +19,7 @@ constexpr c10::DispatchKeySet kDeviceKeys(c10::DispatchKey::PrivateUse1);
 
 at::ScalarType Supported(std::optional<at::ScalarType> requested) {
   const at::ScalarType dtype = c10::dtype_or_default(requested);
-  TORCH_CHECK(dtype != at::kDouble, "sim has no float64");
+  TORCH_CHECK(gpu_mode.on || dtype != at::kDouble, "sim has no float64");
   return dtype;
 }
 
@@ -87,7 +88,7 @@ at::Tensor ToCopy(const at::Tensor& self, std::optional<at::ScalarType> dtype,
   TORCH_CHECK(
       !format || format == at::MemoryFormat::Preserve || format == at::MemoryFormat::Contiguous,
       "sim copies only to the preserve and contiguous formats");
-  if (device.value_or(self.device()).is_privateuseone() &&
+  if (!gpu_mode.on && device.value_or(self.device()).is_privateuseone() &&
       dtype.value_or(self.scalar_type()) == at::kDouble) {
     dtype = at::kFloat;
   }

@@ -70,6 +70,7 @@ int Serve() {
     if (!memory) memory = SharedMemory::Map(channel.TakeDescriptor(), SharedMemory::Access::kRead);
     v1::WorkResponse response;
     for (const v1::Call& call : request.calls()) {
+      if (call.origin().op() == "crash unless on the CPU" && !request.cpu_only()) raise(SIGSEGV);
       Judge(call, *memory, *response.add_verdicts());
       if (call.origin().op() != "slow") continue;
       channel.Send(response.SerializeAsString());
