@@ -240,6 +240,13 @@ def test_the_worker_reads_only_libraries_and_changes_no_file(lab, client, packag
     assert attempt(client, "load") == "EPERM EPERM EACCES"
 
 
+def test_the_worker_cannot_write_to_the_tensors(client):
+    assert attempt(client, "unprotect") == "EACCES"
+    held = Path("/proc", attempt(client, "pid"), "fd").iterdir()
+    memories = [link.name for link in held if "memfd:opjudge" in str(link.readlink())]
+    assert {attempt(client, "write", f"/proc/self/fd/{name}") for name in memories} == {"EACCES"}
+
+
 def test_the_worker_reaches_no_network_and_no_process(lab, client):
     assert {attempt(client, "socket", int(family)) for family in socket.AddressFamily} == {"EPERM"}
     assert attempt(client, "ring") == "ENOSYS"
@@ -251,7 +258,7 @@ def test_the_worker_reaches_no_network_and_no_process(lab, client):
         peer.listen()
         assert attempt(client, "connect", f"/proc/{os.getpid()}/cwd/peer") == "ENOENT"
     status = Path("/proc", attempt(client, "pid"), "status").read_text()
-    assert int(re.search(r"CapPrm:\s+(\w+)", status)[1], 16) & ~0b110 == 0
+    assert int(re.search(r"CapPrm:\s+(\w+)", status)[1], 16) & ~0b100 == 0
 
 
 def test_the_worker_has_what_a_driver_needs(client):

@@ -17,6 +17,7 @@ namespace {
 constexpr int kBlobs = 8;
 constexpr size_t kBlobBytes = 100'000;
 constexpr size_t kHeldBlobs = 3;
+constexpr size_t kBudgetBytes = kHeldBlobs * kBlobBytes;
 
 class DeviceBlobsTest : public testing::Test {
  protected:
@@ -42,7 +43,7 @@ class DeviceBlobsTest : public testing::Test {
   }
 
   upb::Arena arena_;
-  DeviceBlobs blobs_{{c10::kPrivateUse1, 0}, kHeldBlobs * kBlobBytes};
+  DeviceBlobs blobs_{{c10::kPrivateUse1, 0}, kBudgetBytes};
   std::vector<std::byte> memory_{kBlobs * kBlobBytes, std::byte{0}};
 };
 

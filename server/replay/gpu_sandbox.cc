@@ -102,12 +102,12 @@ void ConfinePaths(std::span<char*> plugins) {
   paths.Enforce();
 }
 
-// Root keeps only its way past file modes, to the libraries of other users.
+// Root keeps only its right to read past file modes, for the libraries of other users.
 void DropCapabilities() {
   __user_cap_header_struct self{.version = _LINUX_CAPABILITY_VERSION_3};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
   Checked(syscall(SYS_capget, &self, sets.data()), "capget");
-  const uint32_t kept = sets[0].effective & (1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH);
+  const uint32_t kept = sets[0].effective & 1U << CAP_DAC_READ_SEARCH;
   sets = {{{.effective = kept, .permitted = kept}}};
   Checked(syscall(SYS_capset, &self, sets.data()), "capset");
 }

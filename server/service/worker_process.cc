@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <sysexits.h>
 
@@ -64,6 +65,9 @@ absl::Status TimedOut(absl::Duration timeout) {
 
 // A copy of the descriptor would let the worker write.
 FileDescriptor OpenForReading(const SharedMemory& memory) {
+  // A GPU's worker can open its descriptors anew through /proc, and Landlock overlooks this kind.
+  // This fails only on another user's memory, which such a worker never gets.
+  fchmod(memory.fd(), S_IRUSR);
   return FileDescriptor(
       open(absl::StrCat("/proc/self/fd/", memory.fd()).c_str(), O_RDONLY | O_CLOEXEC));
 }
