@@ -190,9 +190,11 @@ cc_library(
     deps = [
         ":installation",
         ":options",
+        "//cli/offline:source",
         "//client/transport:connection",
         "//server/service:server",
         "//server/service:worker_process",
+        "//server/sink:archive",
         "//server/sink:sqlite_sink",
         "@conda//:absl",
     ],
@@ -219,12 +221,16 @@ cc_library(
     hdrs = ["submitter.h"],
     deps = [
         ":findings",
+        ":judging",
         ":messages",
         ":server_link",
         "//client/transport:agent_state",
+        "//client/transport:attendance",
         "//client/transport:retries",
         "//client/transport:submission",
         "//server/report:text",
+        "//server/sink:archive",
+        "@conda//:absl",
     ],
 )
 

@@ -44,6 +44,9 @@ int Serve(const JudgingOptions& options) {
   while (control.Receive()) {
   }
 
+  // `Judge.close` has waited already. Any other end, as by an exception, must not hang on a server
+  // that is away, unless the calls have nowhere else to go.
+  if ((*judging)->may_spill()) agent.Interrupt();
   agent.EndIntake();
   while (!agent.AwaitDrained(absl::Hours(1))) {
   }

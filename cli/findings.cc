@@ -61,6 +61,8 @@ void Findings::OnEnd(const v1::Account& account, const absl::Status& status) {
   error_.Update(status);
 }
 
+void Findings::OnNotice(std::string_view line) { Say(Printable(OneLine(line))); }
+
 void Findings::OnRecorded(uint64_t calls) {
   std::lock_guard lock(mutex_);
   summary_.AddRecorded(calls);

@@ -24,6 +24,7 @@ class Findings final : public Observer {
 
   absl::Status OnVerdicts(std::string_view client,
                           std::span<const v1::Verdict* const> verdicts) override;
+  void OnNotice(std::string_view line) override;
   void OnRecorded(uint64_t calls) override;
   void OnEnd(const v1::Account& account, const absl::Status& status) override;
   // In place of `OnEnd`, for a process that has left no account.

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <system_error>
 #include <vector>
 
 #include "absl/status/status_macros.h"
@@ -30,13 +31,22 @@ std::filesystem::path DefaultSpillPlace() {
   return "/tmp";
 }
 
+// A pipe or a descriptor will be gone by the time of another command.
+bool IsLastingFile(const std::filesystem::path& file) {
+  std::error_code ignored;
+  const std::string folder = absolute(file).lexically_normal().parent_path();
+  return std::filesystem::is_regular_file(file, ignored) && folder != "/dev" &&
+         folder != "/dev/fd" && !folder.starts_with("/proc/");
+}
+
 // It works from any folder.
 std::string SubmitCommand(const std::filesystem::path& folder, const DeliveryOptions& delivery) {
   std::vector<std::string> words = {"opjudge", "submit", folder};
   if (!delivery.server.empty()) {
     words.insert(words.end(),
                  {"--server", delivery.server, "--tls", absolute(delivery.tls.folder)});
-    if (const std::string& file = delivery.tls.passphrase_file; !file.empty()) {
+    if (const std::string& file = delivery.tls.passphrase_file;
+        !file.empty() && IsLastingFile(file)) {
       words.insert(words.end(), {"--passphrase-file", absolute(file)});
     }
   }
@@ -85,11 +95,14 @@ absl::Status Judging::StartRecording(const JudgingOptions& options) {
 absl::Status Judging::StartDelivering(const JudgingOptions& options) {
   ABSL_ASSIGN_OR_RETURN(link_, ServerLink::Open(options.delivery));
   if (!link_->connection().embedded()) {
+    const auto place = options.spill.empty() ? DefaultSpillPlace().native() : options.spill;
+    session_.folder = absolute(place) / absl::StrCat(kSpillPrefix, RandomId());
     if (!options.spill.empty()) {
       ABSL_RETURN_IF_ERROR(recording::MakeFolder(options.spill));
+      // Only an attempt tells whether a file system takes new files.
+      ABSL_RETURN_IF_ERROR(recording::MakeFolder(session_.folder));
+      rmdir(session_.folder.c_str());
     }
-    const auto place = options.spill.empty() ? DefaultSpillPlace().native() : options.spill;
-    session_.folder = absolute(place) / ("opjudge-spill-" + RandomId());
     session_.submit_advice =
         absl::StrCat("what is undelivered stays as a recording; to judge it, run: ",
                      SubmitCommand(session_.folder, options.delivery));

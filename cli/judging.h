@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "cli/findings.h"
@@ -11,6 +12,9 @@
 #include "client/transport/agent.h"
 
 namespace opjudge {
+
+// Of the folders that agents make in the one that --spill names.
+inline constexpr std::string_view kSpillPrefix = "opjudge-spill-";
 
 // An agent with an open run, or with a recording.
 class Judging {
@@ -21,6 +25,7 @@ class Judging {
 
   const std::string& run() const { return session_.run; }
   Agent& agent() { return *agent_; }
+  bool may_spill() const { return MaySpill(session_); }
   const Findings& findings() const { return *findings_; }
 
   // Once the agent has drained: says how to submit what it has left on the disk, if anything.

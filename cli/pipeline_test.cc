@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "client/transport/agent.h"
 #include "client/transport/test_util/fake_capture.h"
 #include "common/tls/authority.h"
@@ -23,6 +24,7 @@
 namespace opjudge {
 namespace {
 
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 constexpr uint64_t kMiB = uint64_t{1} << 20;
@@ -56,6 +58,18 @@ class PipelineTest : public testing::Test, public Observer {
   void OnEnd(const v1::Account&, const absl::Status& status) override {
     std::lock_guard lock(mutex_);
     ended_.Update(status);
+  }
+
+  void OnNotice(std::string_view line) override {
+    std::lock_guard lock(mutex_);
+    notices_.emplace_back(line);
+  }
+
+  void AwaitNotices(size_t count) {
+    for (std::unique_lock lock(mutex_); notices_.size() < count; lock.lock()) {
+      lock.unlock();
+      absl::SleepFor(absl::Milliseconds(20));
+    }
   }
 
   void Listen() {
@@ -101,6 +115,7 @@ class PipelineTest : public testing::Test, public Observer {
   std::mutex mutex_;
   std::map<std::string, std::vector<v1::Verdict>> verdicts_;
   absl::Status ended_;
+  std::vector<std::string> notices_;
 
   const TlsOptions tls_ = NewTlsFolder();
   const std::unique_ptr<Gate> gate_ = Gate::Open(tls_).value();
@@ -316,6 +331,46 @@ TEST_F(PipelineTest, AServerThatStaysAwayReleasesTheProcess) {
   capture.Flush();
   EXPECT_FALSE(capture.Await(1));
   EXPECT_THAT(Drain(), HasSubstr("gave up on the server"));
+}
+
+TEST_F(PipelineTest, ARunIsIncompleteWhileItsAgentMayHaveMoreProcesses) {
+  session_.patience = absl::Milliseconds(200);
+  StartAgent(/*embedded=*/false);
+  FakeCapture(agent_->name()).Call("add");
+  while (Stored().passed == 0) absl::SleepFor(absl::Milliseconds(20));
+  server_.reset();
+  FakeCapture second(agent_->name());
+  second.Call("add");
+  EXPECT_THAT(Drain(), HasSubstr("gave up on the server"));
+  EXPECT_FALSE(Stored().complete);
+}
+
+TEST_F(PipelineTest, ARunThatTheServerHasLostIsOpenedAgain) {
+  StartAgent(/*embedded=*/false);
+  server_.reset();
+  sink_ = OpenSqliteSink("", SinkAccess::kWrite).value();
+  Listen();
+  FakeCapture capture(agent_->name());
+  capture.Call("add");
+  ASSERT_EQ(Drain(), "");
+  EXPECT_EQ(Stored().run.name, session_.run);
+  EXPECT_EQ(Stored().passed, 1);
+  EXPECT_TRUE(Stored().complete);
+}
+
+TEST_F(PipelineTest, AnOutageAndAnUnusableSpillAreToldOnce) {
+  session_.folder = "/dev/null/spill";
+  StartAgent(/*embedded=*/false);
+  server_.reset();
+  FakeCapture first(agent_->name());
+  FakeCapture second(agent_->name());
+  first.Call("add");
+  second.Call("add");
+  AwaitNotices(2);
+  Listen();
+  ASSERT_EQ(Drain(), "");
+  EXPECT_THAT(notices_, ElementsAre(HasSubstr("cannot write /dev/null/spill"), HasSubstr(address_),
+                                    "the server takes calls again"));
 }
 
 TEST_F(PipelineTest, RefusesForeignClientsAndWrongHostNames) {

@@ -131,6 +131,7 @@ int Conclude(const Judging& judging) {
       findings.error().ok()) {
     Say("the command made no PyTorch call that opjudge could see; it must run Python, without -I, "
         "-S or -E, keep PYTHONPATH, and compute with torch");
+    judging.AdviseOnRecording();
     return kExitMisusedOrIncomplete;
   }
   const int exit_status = findings.Conclude(judging.run());

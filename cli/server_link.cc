@@ -1,9 +1,12 @@
 #include "cli/server_link.h"
 
 #include <utility>
+#include <vector>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "cli/installation.h"
+#include "cli/offline/source.h"
 #include "server/service/server.h"
 #include "server/service/worker_process.h"
 #include "server/sink/sqlite_sink.h"
@@ -18,7 +21,8 @@ absl::StatusOr<std::unique_ptr<ServerLink>> ServerLink::Open(const DeliveryOptio
   if (options.server.empty()) {
     ABSL_RETURN_IF_ERROR(link->Embed(options));
   } else {
-    ABSL_ASSIGN_OR_RETURN(link->connection_, Connection::Remote(options.server, options.tls));
+    ABSL_ASSIGN_OR_RETURN(Connection remote, Connection::Remote(options.server, options.tls));
+    link->connection_ = std::make_shared<Connection>(std::move(remote));
   }
   if (IsPartOfDatabase(options.json, options.database)) {
     return absl::InvalidArgumentError("--json would overwrite the database; give it another file");
@@ -36,6 +40,18 @@ absl::StatusOr<std::string> ServerLink::OpenRun(const std::string& name,
   return connection_->OpenRun(request);
 }
 
+absl::StatusOr<RunTotals> ServerLink::StoredTotals(const std::string& name) const {
+  const std::unique_ptr<Archive> remote = sink_ ? nullptr : ArchiveOfServer(connection_);
+  Archive& archive = sink_ ? *sink_ : *remote;
+  // A reader also sees other owners' runs of this name.
+  ABSL_ASSIGN_OR_RETURN(const Run own, archive.FindRun(name));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<RunTotals> runs, archive.ListRuns());
+  for (const RunTotals& totals : runs) {
+    if (totals.run.owner == own.owner && totals.run.name == own.name) return totals;
+  }
+  return absl::NotFoundError(absl::StrCat("the run ", name, " was just deleted"));
+}
+
 absl::Status ServerLink::Embed(const DeliveryOptions& options) {
   for (const std::string& plugin : options.plugins) {
     ABSL_RETURN_IF_ERROR(CheckPlugin(WorkerProgram(), plugin));
@@ -46,8 +62,8 @@ absl::Status ServerLink::Embed(const DeliveryOptions& options) {
                                         .workers = options.workers,
                                         .must_confine = false}};
   ABSL_ASSIGN_OR_RETURN(server_, Server::Embed(server, *sink_));
-  connection_ = Connection::Embedded(
-      server_->Connect(), [this](auto memory) { return server_->Share(std::move(memory)); });
+  connection_ = std::make_shared<Connection>(Connection::Embedded(
+      server_->Connect(), [this](auto memory) { return server_->Share(std::move(memory)); }));
   return absl::OkStatus();
 }
 

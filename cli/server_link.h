@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -12,6 +11,7 @@ namespace opjudge {
 
 class Server;
 class Sink;
+struct RunTotals;
 
 // A connection, and the embedded server behind it if no other was named.
 class ServerLink {
@@ -24,6 +24,8 @@ class ServerLink {
   // Returns the run's name, which the server makes up if `name` is empty.
   absl::StatusOr<std::string> OpenRun(const std::string& name, const std::string& standard,
                                       const std::string& command) const;
+  // Of the whole run, whoever has delivered its calls.
+  absl::StatusOr<RunTotals> StoredTotals(const std::string& name) const;
 
  private:
   ServerLink();
@@ -33,7 +35,7 @@ class ServerLink {
   // Each uses those before it.
   std::unique_ptr<Sink> sink_;
   std::unique_ptr<Server> server_;
-  std::optional<Connection> connection_;
+  std::shared_ptr<const Connection> connection_;
 };
 
 }  // namespace opjudge

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <stop_token>
+#include <string>
 
 #include "CLI/CLI.hpp"
 #include "absl/status/status_macros.h"
@@ -28,6 +30,9 @@ absl::Status CheckRecording(const std::string& folder) {
     return !absl::IsNotFound(recording::ReadSource(client).status());
   };
   if (std::ranges::any_of(clients, has_segments)) return absl::OkStatus();
+  if (const std::optional<std::string> advice = AdviceOnSpills(clients)) {
+    return absl::NotFoundError(*advice);
+  }
   return absl::NotFoundError(absl::StrCat(
       folder, " holds no recording; name the folder that `opjudge run --record` was given"));
 }

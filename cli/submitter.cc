@@ -2,9 +2,14 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "cli/judging.h"
 #include "cli/messages.h"
 #include "client/transport/agent_state.h"
+#include "client/transport/attendance.h"
 #include "server/report/text.h"
+#include "server/sink/archive.h"
 
 namespace opjudge {
 namespace {
@@ -13,7 +18,34 @@ namespace {
 constexpr absl::Duration kPollInterval = absl::Milliseconds(500);
 constexpr size_t kMaxRememberedLines = 1000;
 
+int ExitStatusOf(const RunTotals& totals) {
+  if (totals.failed > 0) return kExitCallFailed;
+  const bool complete = totals.complete && totals.interrupted == 0;
+  return complete && totals.passed + totals.warned > 0 ? 0 : kExitMisusedOrIncomplete;
+}
+
+std::string Describe(const RunTotals& totals) {
+  return absl::StrCat(
+      "the whole run, as stored, has ", FormatCount(totals.passed), " passed, ",
+      totals.warned > 0 ? FormatCount(totals.warned) + " warned, " : "", FormatCount(totals.failed),
+      " failed, ", FormatCount(totals.skipped), " skipped",
+      !totals.complete || ExitStatusOf(totals) == kExitMisusedOrIncomplete ? ", and is incomplete"
+                                                                           : "",
+      ExitStatusOf(totals) == 0 ? "" : "; `opjudge report` tells more");
+}
+
 }  // namespace
+
+std::optional<std::string> AdviceOnSpills(const std::vector<std::filesystem::path>& folders) {
+  std::vector<std::string> spills;
+  for (const std::filesystem::path& folder : folders) {
+    if (folder.filename().native().starts_with(kSpillPrefix)) spills.push_back(folder);
+  }
+  if (spills.empty()) return std::nullopt;
+  return Printable(
+      absl::StrCat("a spill is a recording of its own; once its job has ended, submit ",
+                   absl::StrJoin(spills, ", and then ")));
+}
 
 Submitter::Submitter(Options options, const ServerLink& link, const Findings& findings,
                      std::stop_token stop)
@@ -36,7 +68,7 @@ int Submitter::Submit() {
   }
   ConcludeFinishedRuns();
 
-  bool incomplete = any_unreadable_;
+  bool incomplete = any_unreadable_ || !read_folder_;
   for (const auto& [name, run] : runs_) {
     if (run.exit_status == kExitCallFailed) return kExitCallFailed;
     incomplete |= run.exit_status != 0;
@@ -48,12 +80,21 @@ void Submitter::VisitClients() {
   const auto folders = recording::ListClients(options_.folder);
   if (!folders.ok()) {
     any_unreadable_ |= !options_.watch;
-    return SayIfNew(folders.status().message());
+    return SayIfNew(
+        absl::StrCat(options_.watch ? "waiting for the folder: " : "", folders.status().message()));
   }
+  read_folder_ = true;
+  if (const std::optional<std::string> advice = AdviceOnSpills(*folders)) SayIfNew(*advice);
   for (const std::filesystem::path& folder : *folders) {
     Client& client = clients_[folder];
     if (client.done || (!client.submission && !Identify(folder, client))) continue;
     if (stop_.stop_requested() && !options_.watch) given_up_.Update(Interrupted());
+    // An agent's end, which comes last, vouches that the store knows all of its processes.
+    const Run& run = runs_.at(client.source.run());
+    if (client.is_agent && (any_unreadable_ || run.closed_processes < run.processes)) {
+      if (run.unfinished_clients == 1) Finish(client, absl::OkStatus());
+      continue;
+    }
     if (given_up_.ok() && !stop_.stop_requested()) Deliver(client);
   }
 }
@@ -68,12 +109,14 @@ bool Submitter::Identify(const std::filesystem::path& folder, Client& client) {
     any_unreadable_ = true;
     return false;
   }
-  client.source = *std::move(source);
+  client.source = *source;
   if (!options_.run_id.empty()) client.source.set_run(options_.run_id);
-  client.submission.emplace(folder, client.source);
+  client.submission.emplace(folder, *source, client.source.run());
+  client.is_agent = Attendance::IsItsId(source->client());
   Run& run = runs_[client.source.run()];
   if (!run.findings) run.findings = findings_.NewSibling();
   ++run.unfinished_clients;
+  if (!client.is_agent) ++run.processes;
   run.exit_status.reset();
   return true;
 }
@@ -81,7 +124,12 @@ bool Submitter::Identify(const std::filesystem::path& folder, Client& client) {
 void Submitter::Deliver(Client& client) {
   Run& run = runs_.at(client.source.run());
   while (true) {
-    const Stream::Outcome outcome = Attempt(client, run);
+    Stream::Outcome outcome = Attempt(client, run);
+    // The server may have lost the run.
+    if (!outcome.status.ok() && outcome.fault == Stream::Fault::kRefusal &&
+        std::exchange(client.run_is_open, false)) {
+      outcome = Attempt(client, run);
+    }
     for (const std::string& loss : client.submission->TakeLosses()) SayIfNew(loss);
     if (outcome.status.ok()) {
       retries_.Reset();
@@ -121,7 +169,7 @@ Stream::Outcome Submitter::Attempt(Client& client, Run& run) {
   using Growth = recording::SegmentReader::Growth;
   const auto on_settled = [&](std::span<const v1::Verdict* const> verdicts) {
     server_away_ = false;
-    return run.findings->OnVerdicts(client.source.client(), verdicts);
+    return run.findings->OnVerdicts(client.submission->client(), verdicts);
   };
   return client.submission->Advance(
       link_.connection(), options_.watch ? Growth::kPossible : Growth::kEnded, on_settled, stop_);
@@ -129,7 +177,8 @@ Stream::Outcome Submitter::Attempt(Client& client, Run& run) {
 
 void Submitter::Finish(Client& client, const absl::Status& status) {
   Run& run = runs_.at(client.source.run());
-  if (const std::optional<v1::RecordingEnd>& end = client.submission->end()) {
+  if (client.submission->end() && !client.is_agent) ++run.closed_processes;
+  if (const std::optional<v1::RecordingEnd> end = client.submission->ReadEnd()) {
     run.findings->OnJudgedEarlier(end->judged_earlier());
     run.findings->OnEnd(end->account(), status);
   } else {
@@ -143,9 +192,29 @@ void Submitter::Finish(Client& client, const absl::Status& status) {
 void Submitter::ConcludeFinishedRuns() {
   for (auto& [name, run] : runs_) {
     if (run.unfinished_clients == 0 && !run.exit_status) {
-      run.exit_status = run.findings->Conclude(name);
+      run.exit_status = Conclude(name, run);
     }
   }
+}
+
+int Submitter::Conclude(const std::string& name, const Run& run) const {
+  const bool has_summary = run.processes > 0 || !run.findings->error().ok();
+  const int own_status = has_summary ? run.findings->Conclude(name) : 0;
+  const int in_doubt = own_status != 0 ? own_status : kExitMisusedOrIncomplete;
+  if (!given_up_.ok()) return in_doubt;
+  const absl::StatusOr<RunTotals> stored = link_.StoredTotals(name);
+  if (!stored.ok()) {
+    if (own_status == 0)
+      Say(Printable(absl::StrCat("cannot check the stored run: ", stored.status().message())));
+    return in_doubt;
+  }
+  const int stored_status = ExitStatusOf(*stored);
+  const Summary& summary = run.findings->summary();
+  const uint64_t verdicts = stored->passed + stored->warned + stored->failed + stored->skipped;
+  if (verdicts > summary.judged() + summary.skipped() || (own_status == 0 && stored_status != 0)) {
+    Say(Describe(*stored));
+  }
+  return own_status == 0 || stored_status == kExitCallFailed ? stored_status : own_status;
 }
 
 void Submitter::SayIfNew(std::string_view line) {

@@ -8,6 +8,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cli/findings.h"
 #include "cli/server_link.h"
@@ -15,6 +16,9 @@
 #include "client/transport/submission.h"
 
 namespace opjudge {
+
+// Names those of `folders` that are spills, and so recordings of their own.
+std::optional<std::string> AdviceOnSpills(const std::vector<std::filesystem::path>& folders);
 
 // Has the runs in a recording judged, one client after another, and says what it finds.
 class Submitter {
@@ -38,6 +42,9 @@ class Submitter {
   struct Run {
     std::unique_ptr<Findings> findings;
     int unfinished_clients = 0;
+    // These two leave out the clients that stand for agents.
+    int processes = 0;
+    int closed_processes = 0;
     // Empty while there is news since its summary was printed.
     std::optional<int> exit_status;
   };
@@ -45,6 +52,7 @@ class Submitter {
   struct Client {
     v1::RecordingSource source;
     std::optional<Submission> submission;
+    bool is_agent = false;
     bool run_is_open = false;
     bool done = false;
   };
@@ -56,6 +64,8 @@ class Submitter {
   Stream::Outcome Attempt(Client& client, Run& run);
   void Finish(Client& client, const absl::Status& status);
   void ConcludeFinishedRuns();
+  // Prints the summary and what the store adds to it. Returns the exit status.
+  int Conclude(const std::string& name, const Run& run) const;
   // For what would repeat with every look at the folder.
   void SayIfNew(std::string_view line);
 
@@ -68,6 +78,7 @@ class Submitter {
   std::map<std::filesystem::path, Client> clients_;
   // Why the clients that are left will not be tried.
   absl::Status given_up_;
+  bool read_folder_ = false;
   bool any_unreadable_ = false;
   bool reached_server_ = false;
   bool server_away_ = false;

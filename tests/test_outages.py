@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -182,8 +183,9 @@ def test_a_judge_that_is_refused_names_the_command_that_completes_its_run(own):
         x = torch.ones(3)
     judge.wait()
     kill(own)
-    # This one knows no such run.
-    with serve(own.tls, "other.db", "--workers=1", listen=own.address):
+    shutil.copytree(own.tls, "revoking")
+    assert opjudge("certs", "revoke", "opjudge client", "--tls", "revoking").returncode == 0
+    with serve(Path("revoking"), "other.db", "--workers=1", listen=own.address):
         with judge.capture():
             x.exp()
         with pytest.raises(Error, match="opjudge submit") as error:
@@ -197,3 +199,32 @@ def test_a_judge_that_is_refused_names_the_command_that_completes_its_run(own):
     assert submitted.returncode == 0, submitted.stderr
     assert "2 passed, 0 failed, 0 skipped, 1 judged earlier, of 3 calls" in submitted.stderr
     assert_stored_once(own.db, 3)
+
+
+def test_an_exception_leaves_a_spill_whose_submit_answers_for_the_whole_run(own, capfd):
+    with (
+        contextlib.suppress(KeyError),
+        Judge(own.address, own.tls, spill="spill") as judge,
+        judge.capture(),
+    ):
+        torch.ones(3)
+        judge.wait()
+        kill(own)
+        torch.ones(4)
+        raise KeyError
+    stderr = capfd.readouterr().err
+    command = advised_command(stderr)
+    assert "Incomplete" in opjudge("report", "--db", own.db).stdout
+    assert Path(command[1]).name in opjudge("submit", "spill").stderr
+
+    elsewhere = opjudge("submit", command[1], "--db", "fresh.db")
+    assert (elsewhere.returncode, "is incomplete" in elsewhere.stderr) == (2, True)
+    with restarted(own):
+        submitted = opjudge(*command)
+    assert (submitted.returncode, "as stored, has 2 passed" in submitted.stderr) == (0, True)
+    assert_stored_once(own.db, 2)
+
+
+def test_a_spill_folder_that_takes_no_files_is_refused(own):
+    result = opjudge("run", *own.flags, "--spill=/proc", "--", "true")
+    assert (result.returncode, "cannot write /proc" in result.stderr) == (2, True)

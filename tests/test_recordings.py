@@ -117,6 +117,29 @@ def test_misuse_gets_one_line_and_leaves_nothing(words, cause, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_recording_can_be_submitted_under_a_second_name():
+    first = submit(VERSION_1)
+    second, again = (submit(VERSION_1, "--run-id", "other") for _ in range(2))
+    assert (first.status, second.status, again.status) == (0, 0, 0)
+    assert second.verdicts == again.verdicts
+    assert second.verdicts[0]["id"] != first.verdicts[0]["id"]
+    assert opjudge("report").stdout == "Run other: 3 passed, 0 failed, 0 skipped\n"
+
+
+def test_a_delivery_error_is_not_taken_for_an_unfinished_process():
+    result = opjudge("submit", VERSION_1, "--json", "/dev/full")
+    assert (result.returncode, "/dev/full" in result.stderr) == (2, True)
+    assert "not finished" not in result.stderr
+
+
+def test_watching_a_folder_that_never_comes_is_no_success():
+    command = ["opjudge", "submit", "--watch", "typo"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as watcher:
+        line = watcher.stderr.readline()
+        watcher.terminate()
+    assert ("waiting for the folder" in line, watcher.returncode) == (True, 2)
+
+
 def test_a_server_that_is_not_there_gets_one_line(tls):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -79,6 +79,7 @@ cc_library(
     name = "source",
     srcs = ["source.cc"],
     hdrs = ["source.h"],
+    visibility = ["//cli:__pkg__"],
     deps = [
         "//client/transport:connection",
         "//common/tls:identity",

@@ -5,7 +5,6 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
-#include "client/transport/connection.h"
 #include "server/sink/run_message.h"
 #include "server/sink/sqlite_sink.h"
 
@@ -16,7 +15,8 @@ constexpr absl::Duration kFindTimeout = absl::Seconds(40);
 
 class RemoteArchive final : public Archive {
  public:
-  explicit RemoteArchive(Connection connection) : connection_(std::move(connection)) {}
+  explicit RemoteArchive(std::shared_ptr<const Connection> connection)
+      : connection_(std::move(connection)) {}
 
   absl::StatusOr<Run> FindRun(std::string_view name) override {
     grpc::ClientContext context;
@@ -24,13 +24,13 @@ class RemoteArchive final : public Archive {
     v1::FindRunRequest request;
     request.set_name(name);
     v1::FindRunResponse response;
-    ABSL_RETURN_IF_ERROR(Explain(connection_.stub().FindRun(&context, request, &response)));
+    ABSL_RETURN_IF_ERROR(Explain(connection_->stub().FindRun(&context, request, &response)));
     return FromMessage(response.run());
   }
 
   absl::StatusOr<std::vector<RunTotals>> ListRuns() override {
     grpc::ClientContext context;
-    const auto reader = connection_.stub().ListRuns(&context, {});
+    const auto reader = connection_->stub().ListRuns(&context, {});
     std::vector<RunTotals> runs;
     for (v1::ListRunsResponse run; reader->Read(&run);) runs.push_back(FromMessage(run));
     ABSL_RETURN_IF_ERROR(Explain(reader->Finish()));
@@ -42,7 +42,7 @@ class RemoteArchive final : public Archive {
     v1::ReadRunRequest request;
     request.set_owner(run.owner);
     request.set_name(run.name);
-    const auto reader = connection_.stub().ReadRun(&context, request);
+    const auto reader = connection_->stub().ReadRun(&context, request);
     for (v1::ReadRunResponse part; reader->Read(&part);) {
       const Client client{part.client(), part.host()};
       for (const v1::Verdict& verdict : part.verdicts()) {
@@ -56,10 +56,10 @@ class RemoteArchive final : public Archive {
 
  private:
   absl::Status Explain(const grpc::Status& status) const {
-    return status.ok() ? absl::OkStatus() : connection_.Explain(FromGrpc(status));
+    return status.ok() ? absl::OkStatus() : connection_->Explain(FromGrpc(status));
   }
 
-  const Connection connection_;
+  const std::shared_ptr<const Connection> connection_;
 };
 
 }  // namespace
@@ -67,6 +67,10 @@ class RemoteArchive final : public Archive {
 absl::StatusOr<std::unique_ptr<Archive>> OpenArchive(const Source& source) {
   if (source.server.empty()) return OpenSqliteSink(source.database, SinkAccess::kRead);
   ABSL_ASSIGN_OR_RETURN(Connection connection, Connection::Remote(source.server, source.tls));
+  return ArchiveOfServer(std::make_shared<Connection>(std::move(connection)));
+}
+
+std::unique_ptr<Archive> ArchiveOfServer(std::shared_ptr<const Connection> connection) {
   return std::make_unique<RemoteArchive>(std::move(connection));
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "client/transport/connection.h"
 #include "common/tls/identity.h"
 #include "server/sink/archive.h"
 
@@ -18,5 +19,6 @@ struct Source {
 };
 
 absl::StatusOr<std::unique_ptr<Archive>> OpenArchive(const Source& source);
+std::unique_ptr<Archive> ArchiveOfServer(std::shared_ptr<const Connection> connection);
 
 }  // namespace opjudge

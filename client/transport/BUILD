@@ -5,10 +5,37 @@ cc_library(
     visibility = ["//cli:__subpackages__"],
     deps = [
         ":agent_state",
+        ":attendance",
         ":connection",
         ":observer",
         ":session",
         "//common:channel",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "attendance",
+    srcs = ["attendance.cc"],
+    hdrs = ["attendance.h"],
+    visibility = ["//cli:__subpackages__"],
+    deps = [
+        ":agent_state",
+        ":retries",
+        ":stream",
+        "//client/transport/recording:spool",
+        "//common:random_id",
+        "//proto:service",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "notices",
+    srcs = ["notices.cc"],
+    hdrs = ["notices.h"],
+    deps = [
+        ":observer",
         "@conda//:absl",
     ],
 )
@@ -98,9 +125,12 @@ cc_library(
     visibility = ["//cli:__subpackages__"],
     deps = [
         ":connection",
+        ":notices",
         ":observer",
         "//client/transport/recording:spool",
         "//common:ledger",
+        "//proto:recording",
+        "//proto:service",
         "@conda//:absl",
     ],
 )
@@ -141,6 +171,7 @@ cc_library(
     srcs = ["relay.cc"],
     hdrs = ["relay.h"],
     deps = [
+        ":attendance",
         ":captured_process",
         ":player",
         ":retries",
@@ -168,6 +199,7 @@ cc_library(
     hdrs = ["session.h"],
     deps = [
         ":agent_state",
+        ":attendance",
         ":captured_process",
         ":intake",
         ":relay",
@@ -187,8 +219,10 @@ cc_library(
         ":connection",
         ":player",
         ":stream",
+        "//client/transport/recording:format",
         "//client/transport/recording:reader",
         "//proto:recording",
+        "@conda//:absl",
     ],
 )
 

@@ -9,7 +9,9 @@
 namespace opjudge {
 
 Agent::Agent(SessionOptions options, const Connection& connection, Observer& observer)
-    : state_(std::move(options), &connection, observer), acceptor_([this] { AcceptProcesses(); }) {}
+    : state_(std::move(options), &connection, observer), acceptor_([this] { AcceptProcesses(); }) {
+  if (remote()) attendance_.Announce();
+}
 
 Agent::Agent(SessionOptions options, Observer& observer)
     : state_(std::move(options), nullptr, observer), acceptor_([this] { AcceptProcesses(); }) {}
@@ -28,19 +30,30 @@ void Agent::EndIntake() {
   acceptor_.join();
   std::lock_guard lock(mutex_);
   for (Process& process : processes_) process.channel.Shutdown();
+  drainer_ = std::jthread([this] { Drain(); });
 }
 
 bool Agent::AwaitDrained(absl::Duration timeout) {
   std::unique_lock lock(mutex_);
-  return process_done_.wait_for(lock, absl::ToChronoMilliseconds(timeout),
-                                [this] { return std::ranges::all_of(processes_, &Process::done); });
+  return progress_.wait_for(lock, absl::ToChronoMilliseconds(timeout), [this] { return drained_; });
 }
 
 void Agent::Abort() {
   state_.Abort();
   EndIntake();
-  // Joins the threads. With the acceptor gone, no other thread uses the list itself.
+  if (drainer_.joinable()) drainer_.join();
+  // Joins the threads. With those two gone, no other thread uses the list itself.
   processes_.clear();
+}
+
+void Agent::Drain() {
+  std::unique_lock lock(mutex_);
+  progress_.wait(lock, [this] { return std::ranges::all_of(processes_, &Process::done); });
+  lock.unlock();
+  if (remote()) attendance_.End();
+  lock.lock();
+  drained_ = true;
+  progress_.notify_all();
 }
 
 void Agent::AcceptProcesses() {
@@ -49,10 +62,10 @@ void Agent::AcceptProcesses() {
     std::erase_if(processes_, [](const Process& process) { return process.done; });
     Process& process = processes_.emplace_back(*std::move(channel));
     process.thread = std::jthread([this, &process] {
-      ServeSession(state_, process.channel);
+      ServeSession(state_, attendance_, process.channel);
       std::lock_guard done_lock(mutex_);
       process.done = true;
-      process_done_.notify_one();
+      progress_.notify_all();
     });
   }
 }

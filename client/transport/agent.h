@@ -16,6 +16,7 @@
 
 #include "absl/time/time.h"
 #include "client/transport/agent_state.h"
+#include "client/transport/attendance.h"
 #include "client/transport/connection.h"
 #include "client/transport/observer.h"
 #include "common/channel.h"
@@ -45,7 +46,8 @@ class Agent {
 
   // Accepts no further processes or calls. What was already sent is still delivered.
   void EndIntake();
-  // After `EndIntake`: whether the observer has heard the end of each process by then.
+  // After `EndIntake`: whether the observer has heard the end of each process by then, and the
+  // agent has left the run.
   bool AwaitDrained(absl::Duration timeout);
   // Ends the intake, gives up on the verdicts that are missing, and waits until it is drained.
   // What is undelivered is still recorded.
@@ -58,15 +60,20 @@ class Agent {
     std::jthread thread;
   };
 
+  bool remote() const { return state_.connection() && !state_.connection()->embedded(); }
   void AcceptProcesses();
+  void Drain();
 
   AgentState state_;
+  Attendance attendance_{state_};
   Listener listener_;
 
-  std::mutex mutex_;  // guards `processes_`
-  std::condition_variable process_done_;
+  std::mutex mutex_;  // guards `processes_` and `drained_`
+  std::condition_variable progress_;
   std::list<Process> processes_;
+  bool drained_ = false;
   std::jthread acceptor_;
+  std::jthread drainer_;
 };
 
 }  // namespace opjudge

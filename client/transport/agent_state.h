@@ -11,9 +11,12 @@
 
 #include "absl/time/time.h"
 #include "client/transport/connection.h"
+#include "client/transport/notices.h"
 #include "client/transport/observer.h"
 #include "client/transport/recording/quota.h"
 #include "common/ledger.h"
+#include "proto/opjudge/v1/recording.pb.h"
+#include "proto/opjudge/v1/service.pb.h"
 
 namespace opjudge {
 
@@ -33,6 +36,11 @@ struct SessionOptions {
   std::string submit_advice;
 };
 
+// Whether a remote server's calls may go to the disk.
+bool MaySpill(const SessionOptions& options);
+v1::Hello HelloOf(const SessionOptions& options, const std::string& client);
+v1::RecordingSource SourceOf(const SessionOptions& options, const v1::Hello& hello);
+
 // Safe to call from many threads.
 class AgentState {
  public:
@@ -42,6 +50,7 @@ class AgentState {
   const SessionOptions& options() const { return options_; }
   const Connection* connection() const { return connection_; }
   Observer& observer() const { return observer_; }
+  Notices& notices() { return notices_; }
   recording::Quota& quota() { return quota_; }
 
   void Join(Ledger& ledger);
@@ -62,6 +71,7 @@ class AgentState {
   const SessionOptions options_;
   const Connection* const connection_;
   Observer& observer_;
+  Notices notices_;
   recording::Quota quota_;
   std::stop_source abort_;
 

@@ -1,9 +1,6 @@
 #include "client/transport/captured_process.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 #include <utility>
 #include <vector>
 
@@ -18,26 +15,6 @@ constexpr uint64_t kBatchBytes = uint64_t{4} << 20;
 // A long segment stores fewer tensors twice. A short one is deleted sooner.
 constexpr uint64_t kLongestSegmentBytes = uint64_t{1} << 30;
 constexpr uint64_t kSegmentsInSpill = 32;
-
-v1::Hello HelloOf(const SessionOptions& options, const std::string& client) {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  v1::Hello hello;
-  hello.set_run(options.run);
-  hello.set_client(client);
-  hello.set_host(host.data());
-  return hello;
-}
-
-v1::RecordingSource SourceOf(const SessionOptions& options, const v1::Hello& hello) {
-  v1::RecordingSource source;
-  source.set_run(options.run);
-  source.set_standard(options.standard);
-  source.set_command(options.command);
-  source.set_client(hello.client());
-  source.set_host(hello.host());
-  return source;
-}
 
 uint64_t SegmentBytes(const AgentState& agent) {
   if (agent.connection() == nullptr) return kLongestSegmentBytes;

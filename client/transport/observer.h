@@ -23,6 +23,9 @@ class Observer {
   // In place of verdicts, from an agent without a server: how many calls of a process it has kept.
   virtual void OnRecorded(uint64_t /*calls*/) {}
 
+  // A line for the user on something that goes wrong, or mends, while the job runs.
+  virtual void OnNotice(std::string_view /*line*/) {}
+
   // Once for each process, after its verdicts. An error says why some are missing.
   virtual void OnEnd(const v1::Account& account, const absl::Status& status) = 0;
 };

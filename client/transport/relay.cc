@@ -2,12 +2,14 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <memory>
 #include <thread>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "client/transport/player.h"
 #include "client/transport/recording/reader.h"
 #include "client/transport/retries.h"
@@ -20,15 +22,13 @@ using Cap = recording::Quota::Cap;
 constexpr absl::Duration kRestWhileLive = absl::Milliseconds(100);
 constexpr absl::Duration kRestWhileIdle = absl::Milliseconds(10);
 constexpr absl::Duration kRestWhileFull = absl::Milliseconds(200);
+// A shorter outage is not worth a line.
+constexpr absl::Duration kLongestBlip = absl::Seconds(2);
 
 }  // namespace
 
-bool MaySpill(const SessionOptions& options) {
-  return !options.folder.empty() && options.max_spill_bytes > 0;
-}
-
-Relay::Relay(CapturedProcess& process)
-    : process_(process), connection_(*process.agent().connection()) {}
+Relay::Relay(CapturedProcess& process, Attendance& attendance)
+    : process_(process), connection_(*process.agent().connection()), attendance_(attendance) {}
 
 absl::Status Relay::Deliver() {
   std::jthread spiller;
@@ -39,22 +39,31 @@ absl::Status Relay::Deliver() {
 }
 
 absl::Status Relay::DeliverWithRetries() {
-  const AgentState& agent = process_.agent();
+  AgentState& agent = process_.agent();
   Retries retries(connection_);
   while (true) {
-    const std::optional<Stream::Outcome> outcome = RunStream();
+    std::optional<Stream::Outcome> outcome = RunStream();
+    if (outcome && absl::IsNotFound(outcome->status) && attendance_.OpenRunAgain().ok()) {
+      agent.notices().OnRunLost();
+      outcome = RunStream();
+    }
     if (!outcome) {
       retries.Reset();
       continue;
     }
-    if (outcome->status.ok()) return outcome->status;
+    if (outcome->status.ok()) {
+      NoteSuccess();
+      return outcome->status;
+    }
     away_ = true;
     const bool process_waits = process_.backlog().awaited_end() > process_.settled();
     ABSL_RETURN_IF_ERROR(retries.Pause(*outcome, agent.Patience(process_waits), agent.abort()));
+    NoteFailure(*outcome);
   }
 }
 
 std::optional<Stream::Outcome> Relay::RunStream() {
+  attendance_.Announce();
   Stream stream(connection_, process_.agent().abort());
   if (!stream.Open(process_.hello())) return stream.Finish();
 
@@ -73,7 +82,7 @@ std::optional<Stream::Outcome> Relay::RunLive(Stream& stream) {
   credit_bytes_ = 0;
   process_.backlog().ForgetAnswers();
   Stream::Outcome outcome = stream.Run(process_.memory(), process_.backlog(),
-                                       [this](auto verdicts) { return process_.Settle(verdicts); });
+                                       [this](auto verdicts) { return Settle(verdicts); });
   std::lock_guard lock(mutex_);
   live_ = nullptr;
   if (!std::exchange(yielded_, false) || outcome.status.ok() ||
@@ -81,7 +90,7 @@ std::optional<Stream::Outcome> Relay::RunLive(Stream& stream) {
     return outcome;
   }
   // What finds no room on the disk goes live again.
-  process_.SpoolBacklog(Cap::kHolds).IgnoreError();
+  Spilled(process_.SpoolBacklog(Cap::kHolds));
   return std::nullopt;
 }
 
@@ -102,7 +111,7 @@ std::optional<Stream::Outcome> Relay::RunSpilled(Stream& stream, uint64_t end) {
     if (verdicts.back()->origin().sequence() + 1 != process_.settled() + verdicts.size()) {
       note_loss();
     }
-    const absl::Status status = process_.Settle(verdicts);
+    const absl::Status status = Settle(verdicts);
     credit_bytes_ += static_cast<int64_t>(spool.Discard(process_.settled()) / 2);
     return status;
   });
@@ -114,6 +123,31 @@ std::optional<Stream::Outcome> Relay::RunSpilled(Stream& stream, uint64_t end) {
   if (process_.settled() < end) note_loss();
   spool.Discard(end);
   return std::nullopt;
+}
+
+absl::Status Relay::Settle(std::span<const v1::Verdict* const> verdicts) {
+  NoteSuccess();
+  return process_.Settle(verdicts);
+}
+
+void Relay::NoteFailure(const Stream::Outcome& failure) {
+  const absl::Time now = absl::Now();
+  failing_since_ = failure.server_worked ? now : std::min(failing_since_, now);
+  if (now - failing_since_ < kLongestBlip || told_fault_ == failure.fault) return;
+  told_fault_ = failure.fault;
+  const bool refused = failure.fault == Stream::Fault::kRefusal;
+  const absl::Status cause = refused ? failure.status : connection_.Explain(failure.status);
+  process_.agent().notices().OnOutage(this, refused, cause.message());
+}
+
+void Relay::NoteSuccess() {
+  failing_since_ = absl::InfiniteFuture();
+  if (std::exchange(told_fault_, std::nullopt)) process_.agent().notices().OnRecovery(this);
+}
+
+bool Relay::Spilled(const absl::Status& status) {
+  process_.agent().notices().OnSpillError(status);
+  return status.ok();
 }
 
 void Relay::SpillWhenNeeded(const std::stop_token& stop) {
@@ -139,13 +173,13 @@ absl::Duration Relay::SpillOnce() {
     return kRestWhileLive;
   }
   if (ledger.pressed()) {
-    return process_.SpoolBacklog(Cap::kHolds).ok() ? kRestWhileIdle : kRestWhileFull;
+    return Spilled(process_.SpoolBacklog(Cap::kHolds)) ? kRestWhileIdle : kRestWhileFull;
   }
   const bool away = away_;
   if (!away && credit_bytes_ <= 0) return kRestWhileIdle;
   const bool closed = process_.backlog().closed();
   const absl::StatusOr<uint64_t> bytes = process_.SpoolSome(Cap::kHolds);
-  if (!bytes.ok()) return kRestWhileFull;
+  if (!Spilled(bytes.status())) return kRestWhileFull;
   if (!away) credit_bytes_ -= static_cast<int64_t>(*bytes);
   if (*bytes > 0) return absl::ZeroDuration();
   if (!closed) return kRestWhileIdle;

@@ -4,9 +4,12 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <stop_token>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "client/transport/attendance.h"
 #include "client/transport/captured_process.h"
 #include "client/transport/stream.h"
 
@@ -19,7 +22,7 @@ namespace opjudge {
 // the memory that spilling would release.
 class Relay {
  public:
-  explicit Relay(CapturedProcess& process);
+  Relay(CapturedProcess& process, Attendance& attendance);
 
   // Returns when the server has all calls and the account, or with the reason for giving up.
   absl::Status Deliver();
@@ -32,14 +35,26 @@ class Relay {
   std::optional<Stream::Outcome> RunStream();
   std::optional<Stream::Outcome> RunLive(Stream& stream);
   std::optional<Stream::Outcome> RunSpilled(Stream& stream, uint64_t end);
+  absl::Status Settle(std::span<const v1::Verdict* const> verdicts);
+
+  // After each failed stream, and whenever the server has done its work.
+  void NoteFailure(const Stream::Outcome& failure);
+  void NoteSuccess();
 
   void SpillWhenNeeded(const std::stop_token& stop);
   // Returns how long to rest. Needs `mutex_`.
   absl::Duration SpillOnce();
+  // Whether the calls were spilled. Tells the user if not.
+  bool Spilled(const absl::Status& status);
 
   CapturedProcess& process_;
   const Connection& connection_;
+  Attendance& attendance_;
   absl::Status loss_;
+
+  // For the threads that deliver.
+  absl::Time failing_since_ = absl::InfiniteFuture();
+  std::optional<Stream::Fault> told_fault_;
 
   // From a failed stream until the server gives a verdict or a stream goes live.
   std::atomic<bool> away_ = false;
@@ -54,8 +69,5 @@ class Relay {
   bool yielded_ = false;                // the live stream was cancelled so as to spill
   std::optional<uint64_t> yielded_at_;  // how many calls were released the last time
 };
-
-// Whether a remote server's calls may go to the disk.
-bool MaySpill(const SessionOptions& options);
 
 }  // namespace opjudge

@@ -18,6 +18,8 @@
 namespace opjudge {
 namespace {
 
+using Fate = Attendance::Fate;
+
 v1::Account ReadAccount(const Ledger& ledger) {
   v1::Account account;
   account.set_captured(ledger.captured());
@@ -43,9 +45,10 @@ v1::Account ReadAccount(const Ledger& ledger) {
 
 class Session {
  public:
-  Session(CapturedProcess& process, Channel& channel)
+  Session(CapturedProcess& process, Attendance& attendance, Channel& channel)
       : process_(process),
         agent_(process.agent()),
+        attendance_(attendance),
         intake_([this, &channel] { TakeIn(channel); }) {}
 
   void Serve() {
@@ -104,10 +107,11 @@ class Session {
   }
 
   absl::Status DeliverRemote() {
-    Relay relay(process_);
+    Relay relay(process_, attendance_);
     absl::Status status = relay.Deliver();
+    if (!status.ok() && MaySpill(agent_.options())) return KeepUndelivered(status);
+    attendance_.Note(status.ok() ? Fate::kDelivered : Fate::kLost);
     if (!MaySpill(agent_.options())) return status;
-    if (!status.ok()) return KeepUndelivered(status);
     process_.spool().RemoveFolder();
     return relay.loss();
   }
@@ -124,11 +128,14 @@ class Session {
     process_.ledger().Defer(
         (kept.ok() ? with(agent_.options().submit_advice) : explain(kept)).message());
     if (kept.ok()) kept = process_.SpoolRest();
-    return explain(FinishRecording(kept));
+    kept = FinishRecording(kept);
+    attendance_.Note(kept.ok() ? Fate::kKept : Fate::kLost);
+    return explain(kept);
   }
 
   CapturedProcess& process_;
   AgentState& agent_;
+  Attendance& attendance_;
   absl::Status taken_in_;
   std::jthread intake_;
 };
@@ -147,10 +154,11 @@ absl::StatusOr<std::shared_ptr<SharedMemory>> MapMemory(FileDescriptor file) {
 
 }  // namespace
 
-void ServeSession(AgentState& agent, Channel& channel) {
+void ServeSession(AgentState& agent, Attendance& attendance, Channel& channel) {
   Observer& observer = agent.observer();
   const std::optional<std::string_view> greeting = channel.Receive();
   if (!greeting) {
+    attendance.Note(Fate::kLost);
     observer.OnEnd({}, absl::AbortedError("a process could not be captured, so the check is "
                                           "incomplete; its own message says why"));
     return;
@@ -165,11 +173,12 @@ void ServeSession(AgentState& agent, Channel& channel) {
   }
   if (!memory.ok()) {
     channel.Shutdown();
+    attendance.Note(Fate::kLost);
     observer.OnEnd({}, memory.status());
     return;
   }
   CapturedProcess process(agent, first.client(), *std::move(memory));
-  Session(process, channel).Serve();
+  Session(process, attendance, channel).Serve();
 }
 
 }  // namespace opjudge

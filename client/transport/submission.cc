@@ -3,14 +3,26 @@
 #include <memory>
 #include <utility>
 
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 #include "client/transport/player.h"
+#include "client/transport/recording/format.h"
 
 namespace opjudge {
+namespace {
 
-Submission::Submission(std::filesystem::path folder, const v1::RecordingSource& source)
-    : folder_(std::move(folder)) {
-  hello_.set_run(source.run());
-  hello_.set_client(source.client());
+std::string IdInRun(std::string_view client, std::string_view run) {
+  const recording::Digest digest = recording::DigestOf(absl::StrCat(client, "/", run));
+  return absl::BytesToHexString(recording::View(digest)).substr(0, client.size());
+}
+
+}  // namespace
+
+Submission::Submission(std::filesystem::path folder, const v1::RecordingSource& source,
+                       const std::string& run)
+    : folder_(std::move(folder)), recorded_client_(source.client()) {
+  hello_.set_run(run);
+  hello_.set_client(run == source.run() ? source.client() : IdInRun(source.client(), run));
   hello_.set_host(source.host());
 }
 
@@ -18,7 +30,7 @@ Stream::Outcome Submission::Advance(const Connection& connection,
                                     recording::SegmentReader::Growth growth,
                                     const Stream::OnSettled& on_settled,
                                     const std::stop_token& abort) {
-  recording::Reader reader(folder_, client(), {.from = cursor_, .growth = growth});
+  recording::Reader reader(folder_, recorded_client_, {.from = cursor_, .growth = growth});
   Stream::Outcome outcome;
   // Even without a call, the run must learn of a client that has not finished.
   if (reader.Next() || reader.end() || !announced_) {
@@ -30,6 +42,14 @@ Stream::Outcome Submission::Advance(const Connection& connection,
   cursor_ = reader.cursor();
   end_ = reader.end();
   return {reader.status(), Stream::Fault::kOurs};
+}
+
+std::optional<v1::RecordingEnd> Submission::ReadEnd() const {
+  if (end_) return end_;
+  recording::Reader reader(folder_, recorded_client_,
+                           {.from = {.segment = recording::kEndSegment}});
+  reader.Next();
+  return reader.end();
 }
 
 Stream::Outcome Submission::Play(recording::Reader& reader, const Connection& connection,

@@ -24,7 +24,7 @@ absl::Status Quota::Take(uint64_t bytes, const std::filesystem::path& folder, Ca
   }
   std::lock_guard lock(mutex_);
   if (cap == Cap::kHolds && used_bytes_ + bytes > cap_bytes_) {
-    return absl::ResourceExhaustedError("the spill has reached its cap; raise --max-spill");
+    return absl::OutOfRangeError("the spill has reached its cap; raise --max-spill");
   }
   used_bytes_ += bytes;
   return absl::OkStatus();

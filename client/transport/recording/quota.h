@@ -16,7 +16,7 @@ class Quota {
 
   explicit Quota(uint64_t cap_bytes) : cap_bytes_(cap_bytes) {}
 
-  // Fails at the cap, and where the disk of `folder` would be left nearly full.
+  // Fails at the cap, with OutOfRange, and where the disk of `folder` would be left nearly full.
   absl::Status Take(uint64_t bytes, const std::filesystem::path& folder, Cap cap);
   void Return(uint64_t bytes);
 

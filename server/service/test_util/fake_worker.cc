@@ -25,7 +25,11 @@ namespace opjudge {
 namespace {
 
 void Judge(const v1::Call& call, const SharedMemory& memory, v1::Verdict& verdict) {
-  if (call.origin().op() == "crash") raise(SIGSEGV);
+  if (call.origin().op() == "crash") {
+    // A sanitizer's handler would turn the signal into an exit status.
+    signal(SIGSEGV, SIG_DFL);
+    raise(SIGSEGV);
+  }
   if (call.origin().op() == "hang") pause();
   if (call.origin().op() == "slow") std::this_thread::sleep_for(std::chrono::milliseconds(3));
   if (const std::string_view op = call.origin().op(); op.starts_with("killed:")) {
