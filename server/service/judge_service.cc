@@ -30,7 +30,7 @@ constexpr size_t kMaxHostBytes = 255;
 // A client must not mistake any other error for a broken connection, and try again.
 grpc::Status ToGrpc(const absl::Status& status) {
   const bool keeps_code = status.ok() || absl::IsCancelled(status) || absl::IsUnavailable(status) ||
-                          absl::IsUnauthenticated(status);
+                          absl::IsUnauthenticated(status) || absl::IsNotFound(status);
   return {keeps_code ? static_cast<grpc::StatusCode>(status.code()) : grpc::FAILED_PRECONDITION,
           std::string(status.message())};
 }
