@@ -1,0 +1,21 @@
+# shellcheck shell=bash disable=SC2154
+# Runs the benchmarks of docs/performance.md. Needs $root and the functions of ./dev.
+
+# Usage: bench [NAME [ARG...]]
+bench() {
+  local scripts=$root/tests/bench
+  build //cli:wire_bench //tests/bench:kernel_bench
+  activate
+  case ${1:-} in
+    "")
+      python "$scripts/compare.py"
+      python "$scripts/compare.py" t5 vit
+      for name in overhead commands kernel wire; do (bench "$name"); done
+      ;;
+    steps) python "$scripts/compare.py" "${@:2}" ;;
+    overhead | commands) python "$scripts/$1.py" "${@:2}" ;;
+    kernel) "$root/bazel-bin/tests/bench/kernel_bench" "${@:2}" ;;
+    wire) cd "$root/bazel-bin" && cli/wire_bench ;;
+    *) die "there is no benchmark '$1'; see ./dev --help" ;;
+  esac
+}
