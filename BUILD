@@ -14,6 +14,8 @@ stage(
         "//client/python:sources": ".",
         "//server/bench_functions:bench_function.h": "opjudge/include/opjudge",
         "//server/replay:opjudge-worker": "opjudge/bin",
+        "//server/report:page": "opjudge/share",
+        "@conda//:plotly.min.js": "opjudge/share",
     },
 )
 

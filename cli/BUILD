@@ -56,6 +56,7 @@ cc_library(
 cc_library(
     name = "installation",
     hdrs = ["installation.h"],
+    visibility = ["//cli:__subpackages__"],
 )
 
 cc_library(

@@ -11,6 +11,8 @@ inline std::filesystem::path ProgramFolder() {
 
 inline std::filesystem::path WorkerProgram() { return ProgramFolder() / "opjudge-worker"; }
 
+inline std::filesystem::path AssetFolder() { return ProgramFolder().parent_path() / "share"; }
+
 // On PYTHONPATH, its sitecustomize.py starts the capture.
 inline std::filesystem::path BootFolder() { return ProgramFolder().parent_path() / "_boot"; }
 

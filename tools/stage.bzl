@@ -4,7 +4,7 @@ def _stage(ctx):
     outputs = []
     for target, folder in ctx.attr.files.items():
         for file in target.files.to_list():
-            relative = file.short_path.removeprefix(target.label.package + "/")
+            relative = file.basename if target.label.repo_name else file.short_path.removeprefix(target.label.package + "/")
             output = ctx.actions.declare_file("/".join([ctx.label.name, folder, relative]))
 
             # A copy and not a link, since a program finds its neighbours from its real path.

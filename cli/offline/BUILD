@@ -36,6 +36,10 @@ cc_library(
     hdrs = ["report.h"],
     deps = [
         ":source",
+        "//cli:installation",
+        "//server/report:difference",
+        "//server/report:html",
+        "//server/report:junit",
         "//server/report:stored_run",
         "//server/sink:sqlite_sink",
         "@conda//:absl",

@@ -77,9 +77,14 @@ void AddReport(CLI::App& app, int& exit_status) {
   report->add_option("RUN", options->run, "The run's NAME, or OWNER/NAME (default: the latest run)")
       ->type_name("");
   AddSourceFlags(*report, options->source);
-  report->add_option("--format", options->format, "A summary as text, or every verdict as JSON")
+  report
+      ->add_option("--against", options->against,
+                   "Show which findings are new or gone since this run")
+      ->type_name("RUN")
+      ->check(RejectEmpty);
+  report->add_option("--format", options->format, "text, json (with every verdict), html or junit")
       ->type_name("FORMAT")
-      ->check(CLI::IsMember({"text", "json"}))
+      ->check(CLI::IsMember({"text", "json", "html", "junit"}).description(""))
       ->capture_default_str();
   report->add_option("--out", options->out, "Write to this file instead of standard output")
       ->type_name("PATH")

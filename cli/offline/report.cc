@@ -2,10 +2,15 @@
 
 #include <cerrno>
 #include <fstream>
+#include <optional>
 #include <system_error>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "cli/installation.h"
+#include "server/report/difference.h"
+#include "server/report/html.h"
+#include "server/report/junit.h"
 #include "server/report/stored_run.h"
 #include "server/sink/sqlite_sink.h"
 
@@ -23,9 +28,23 @@ absl::Status CannotWrite(const std::string& path, int error) {
 absl::Status Report(const ReportOptions& options, std::ostream& standard_output) {
   ABSL_ASSIGN_OR_RETURN(const auto archive, OpenArchive(options.source));
   ABSL_ASSIGN_OR_RETURN(const Run run, archive->FindRun(options.run));
+  std::optional<Difference> difference;
+  if (!options.against.empty()) {
+    if (options.format != "text" && options.format != "json") {
+      return absl::InvalidArgumentError("--against has no such format; use text or json");
+    }
+    ABSL_ASSIGN_OR_RETURN(const Run other, archive->FindRun(options.against));
+    ABSL_ASSIGN_OR_RETURN(difference, Difference::Between(*archive, run, other));
+  }
   const auto write = [&](std::ostream& out, bool colour) {
-    return options.format == "json" ? WriteJsonReport(*archive, run, out)
-                                    : WriteTextReport(*archive, run, colour, out);
+    if (difference) {
+      options.format == "json" ? difference->WriteJson(out) : difference->WriteText(out);
+      return absl::OkStatus();
+    }
+    if (options.format == "json") return WriteJsonReport(*archive, run, out);
+    if (options.format == "html") return WriteHtmlReport(*archive, run, AssetFolder(), out);
+    if (options.format == "junit") return WriteJunitReport(*archive, run, out);
+    return WriteTextReport(*archive, run, colour, out);
   };
   if (options.out.empty()) return write(standard_output, options.colour);
 

@@ -12,7 +12,8 @@ namespace opjudge {
 struct ReportOptions {
   Source source;
   std::string run;              // if empty, the latest
-  std::string format = "text";  // or "json"
+  std::string against;          // if not empty, the run to compare with
+  std::string format = "text";  // or "json", "html" or "junit"
   std::string out;              // if empty, `standard_output`
   bool colour = false;          // a file never gets any
 };

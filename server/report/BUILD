@@ -32,7 +32,9 @@ cc_library(
     ],
     hdrs = ["summary.h"],
     deps = [
+        ":contrast",
         ":names",
+        ":outputs",
         ":text",
         "//common:left_out_steps",
         "//common:selection",
@@ -67,12 +69,10 @@ cc_library(
     hdrs = ["stored_run.h"],
     deps = [
         ":json",
-        ":json_writer",
-        ":names",
-        ":summary",
+        ":run_digest",
+        ":summary_json",
         "//server/sink:archive",
         "@conda//:absl",
-        "@conda//:json",
     ],
 )
 
@@ -91,4 +91,96 @@ cc_test(
         "@conda//:gtest",
         "@conda//:json",
     ],
+)
+
+cc_library(
+    name = "outputs",
+    hdrs = ["outputs.h"],
+    deps = ["//proto:messages"],
+)
+
+cc_library(
+    name = "contrast",
+    srcs = ["contrast.cc"],
+    hdrs = ["contrast.h"],
+    deps = [
+        ":names",
+        ":outputs",
+        ":text",
+        "//proto:messages",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "run_digest",
+    srcs = ["run_digest.cc"],
+    hdrs = ["run_digest.h"],
+    deps = [
+        ":outputs",
+        ":summary",
+        "//server/sink:archive",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "summary_json",
+    srcs = ["summary_json.cc"],
+    hdrs = ["summary_json.h"],
+    deps = [
+        ":json_writer",
+        ":names",
+        ":summary",
+        "//server/sink:archive",
+        "@conda//:json",
+    ],
+)
+
+cc_library(
+    name = "junit",
+    srcs = ["junit.cc"],
+    hdrs = ["junit.h"],
+    deps = [
+        ":names",
+        ":run_digest",
+        ":text",
+        "//server/sink:archive",
+        "@conda//:absl",
+        "@conda//:xml",
+    ],
+)
+
+cc_library(
+    name = "html",
+    srcs = ["html.cc"],
+    hdrs = ["html.h"],
+    deps = [
+        ":json",
+        ":run_digest",
+        ":summary_json",
+        "//server/sink:archive",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "difference",
+    srcs = ["difference.cc"],
+    hdrs = ["difference.h"],
+    deps = [
+        ":outputs",
+        ":run_digest",
+        ":summary",
+        ":summary_json",
+        ":text",
+        "//server/sink:archive",
+        "@conda//:absl",
+    ],
+)
+
+filegroup(
+    name = "page",
+    srcs = glob(["page/*"]),
+    visibility = ["//:__pkg__"],
 )

@@ -33,6 +33,13 @@ class JsonWriter : public Writer {
     Text(text);
   }
 
+  void Array(const char* key, const auto& items, const auto& write_item) {
+    this->Key(key);
+    this->StartArray();
+    for (const auto& item : items) write_item(item);
+    this->EndArray();
+  }
+
   void Field(std::string_view key, uint64_t number) {
     this->Key(key.data(), key.size());
     this->Uint64(number);

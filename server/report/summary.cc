@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "common/selection.h"
 #include "server/report/names.h"
+#include "server/report/outputs.h"
 #include "server/report/text.h"
 #include "server/sink/cause.h"
 
@@ -49,6 +50,21 @@ auto SortedGroups(const Map& groups, auto sort_key) {
   return sorted;
 }
 
+// "Fails only" must hold for all of the operator's findings.
+Traits TraitsOfAll(const auto& groups, const std::string& op) {
+  Traits all;
+  for (auto group = groups.lower_bound({op, {}, {}});
+       group != groups.end() && std::get<0>(group->first) == op; ++group) {
+    all.Add(group->second.traits);
+  }
+  return all;
+}
+
+double SeverityOf(const v1::Verdict& verdict) {
+  const double ratio = LargestRatio(verdict).value_or(0);
+  return ratio > 1 ? ratio : std::numeric_limits<double>::infinity();
+}
+
 }  // namespace
 
 std::vector<const Place*> FailureGroup::SortedPlaces() const {
@@ -68,6 +84,7 @@ std::vector<std::pair<std::string_view, uint64_t>> SkipGroup::SortedOperators() 
 void Summary::AddVerdict(std::string_view client, const v1::Verdict& verdict) {
   if (verdict.status() == v1::STATUS_PASS) {
     ++passed_;
+    contrast_.AddPass(verdict);
   } else if (verdict.status() == v1::STATUS_FAIL) {
     ++failed_;
     AddTo(failures_, client, verdict);
@@ -167,12 +184,19 @@ std::vector<std::string> Summary::Gaps() const {
   return gaps;
 }
 
-std::vector<const FailureGroup*> Summary::Failures() const {
-  return SortedGroups(failures_, [](const FailureGroup* group) { return group->first.position; });
-}
-
-std::vector<const FailureGroup*> Summary::Warnings() const {
-  return SortedGroups(warnings_, [](const FailureGroup* group) { return group->first.position; });
+std::vector<FailureGroup> Summary::Findings(const FailureGroups& groups) const {
+  std::vector<FailureGroup> findings;
+  for (const FailureGroup* group :
+       SortedGroups(groups, [](const FailureGroup* group) { return group->first.position; })) {
+    findings.push_back(*group);
+    findings.back().contrast =
+        contrast_.Describe(group->first.op, TraitsOfAll(groups, group->first.op));
+  }
+  if (!findings.empty()) {
+    std::ranges::stable_sort(findings.begin() + 1, findings.end(), std::greater(),
+                             &FailureGroup::severity);
+  }
+  return findings;
 }
 
 std::vector<const SkipGroup*> Summary::Skips() const {
@@ -183,8 +207,7 @@ std::vector<const SkipGroup*> Summary::Skips() const {
 
 void Summary::AddTo(FailureGroups& groups, std::string_view client, const v1::Verdict& verdict) {
   const v1::Origin& origin = verdict.origin();
-  const v1::Dtype dtype =
-      verdict.outputs().empty() ? v1::DTYPE_UNSPECIFIED : verdict.outputs(0).dtype();
+  const v1::Dtype dtype = FirstOutput(verdict).dtype();
   FailureGroup* group =
       FindGroup(groups, {Shorten(origin.op(), kMaxNameBytes), dtype, verdict.cause()});
   if (group == nullptr) return;
@@ -192,6 +215,8 @@ void Summary::AddTo(FailureGroups& groups, std::string_view client, const v1::Ve
   group->dtype = dtype;
   group->cause = verdict.cause();
   group->last_step = std::max(group->last_step, origin.step());
+  group->traits.Add(verdict);
+  group->severity = std::max(group->severity, SeverityOf(verdict));
   KeepEarlier(group->first, client, verdict);
 
   Place place{Shorten(origin.module(), kMaxNameBytes), Shorten(origin.source(), kMaxNameBytes),

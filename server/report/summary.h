@@ -14,6 +14,7 @@
 
 #include "proto/opjudge/v1/account.pb.h"
 #include "proto/opjudge/v1/verdict.pb.h"
+#include "server/report/contrast.h"
 
 namespace opjudge {
 
@@ -42,7 +43,7 @@ struct Place {
   auto operator<=>(const Place&) const = default;
 };
 
-// The failures, or the warnings, of one operator, with one dtype and one cause.
+// A finding: the failures, or the warnings, of one operator, with one dtype and one cause.
 struct FailureGroup {
   // Earliest first.
   std::vector<const Place*> SortedPlaces() const;
@@ -54,6 +55,11 @@ struct FailureGroup {
   uint64_t last_step = 0;
   std::map<Place, CallPosition> places;
   std::set<uint32_t> ranks;
+  Traits traits;
+  // The largest error over its allowance. Infinite for a fault that has no such measure.
+  double severity = 0;
+  // What sets these calls apart from the operator's passing ones, if anything does.
+  std::string contrast;
   // Whether there were more than the summary has room for.
   bool more_places = false;
   bool more_ranks = false;
@@ -116,9 +122,9 @@ class Summary {
   // One phrase for each thing that makes the check incomplete.
   std::vector<std::string> Gaps() const;
 
-  // Earliest first.
-  std::vector<const FailureGroup*> Failures() const;
-  std::vector<const FailureGroup*> Warnings() const;
+  // The earliest first, since it may have caused the others, and then the most severe.
+  std::vector<FailureGroup> Failures() const { return Findings(failures_); }
+  std::vector<FailureGroup> Warnings() const { return Findings(warnings_); }
   // Those that leave the check incomplete first, then the largest.
   std::vector<const SkipGroup*> Skips() const;
   // By kind, and then the largest first.
@@ -129,6 +135,7 @@ class Summary {
  private:
   using FailureGroups = std::map<std::tuple<std::string, v1::Dtype, v1::Cause>, FailureGroup>;
 
+  std::vector<FailureGroup> Findings(const FailureGroups& groups) const;
   void AddTo(FailureGroups& groups, std::string_view client, const v1::Verdict& verdict);
   void AddSkip(std::string_view client, const v1::Verdict& verdict);
   // The captured calls that are not undelivered.
@@ -146,6 +153,7 @@ class Summary {
   uint64_t judged_earlier_ = 0;
   uint64_t unclosed_clients_ = 0;
   size_t details_ = 0;
+  Contrast contrast_;
   FailureGroups failures_;
   FailureGroups warnings_;
   std::map<v1::Cause, SkipGroup> skips_;
@@ -155,5 +163,7 @@ class Summary {
 
 // The failures and warnings first, grouped, then what was skipped and why, then the totals.
 std::string RenderText(const Summary& summary, std::string_view run, bool colour);
+// One finding as RenderText shows it, without colour.
+std::string RenderFinding(const FailureGroup& group, std::string_view label);
 
 }  // namespace opjudge

@@ -65,7 +65,7 @@ FAIL  aten::tanh (float32, worst element): 12 calls in steps 0-1 on ranks 0-1,5
       at h.11.act  train.py:42 (forward)
       and 2 more
       element 0 is off
-      first call: c0-0
+      shape []; first call: c0-0
 
 SKIP  no rule: 3 calls
       aten::sort (2), aten::rand (1)
@@ -87,6 +87,44 @@ TEST(SummaryTest, OrderOfArrivalDoesNotMatter) {
     std::ranges::shuffle(verdicts, random);
     ASSERT_EQ(RenderText(Summarize(verdicts), "demo", false), expected);
   }
+}
+
+TEST(SummaryTest, TheEarliestFindingComesFirstAndThenTheWorst) {
+  std::vector<v1::Verdict> verdicts;
+  for (const double ratio : {2, 3, 0, 50}) {
+    verdicts.push_back(MakeVerdict(verdicts.size(), absl::StrCat(ratio), v1::STATUS_FAIL));
+    v1::Output& output = *verdicts.back().add_outputs();
+    output.add_metrics(v1::METRIC_RMS_RATIO);
+    output.add_values(ratio);
+  }
+  std::vector<std::string> order;
+  for (const FailureGroup& group : Summarize(verdicts).Failures()) order.push_back(group.first.op);
+  EXPECT_THAT(order, ElementsAre("2", "0", "50", "3"));
+}
+
+TEST(SummaryTest, SaysWhatSeparatesTheFailingCalls) {
+  // Every combination of two dtypes, four ranks, three steps and two lengths.
+  const auto contrast = [](const auto& fails) {
+    std::vector<v1::Verdict> verdicts;
+    for (int i = 0; i < 48; ++i) {
+      v1::Verdict& verdict = verdicts.emplace_back(MakeVerdict(i, "op", v1::STATUS_PASS));
+      v1::Output& output = *verdict.add_outputs();
+      output.set_dtype(i % 2 == 0 ? v1::DTYPE_FLOAT32 : v1::DTYPE_BFLOAT16);
+      verdict.mutable_origin()->set_rank(i / 2 % 4);
+      verdict.mutable_origin()->set_step(i / 8 % 3);
+      output.add_shape(7 + (i / 24));
+      if (fails(i)) verdict.set_status(v1::STATUS_FAIL);
+    }
+    return Summarize(verdicts).Failures().front().contrast;
+  };
+  EXPECT_EQ(contrast([](int i) { return i % 2 == 1; }),
+            "fails only in bfloat16; 24 other calls pass");
+  EXPECT_THAT(contrast([](int i) { return i / 2 % 4 == 3; }), HasSubstr("only on rank 3;"));
+  EXPECT_THAT(contrast([](int i) { return i / 8 % 3 > 0; }), HasSubstr("only from step 1 on;"));
+  EXPECT_THAT(contrast([](int i) { return i >= 24; }), HasSubstr("only with shape [8];"));
+  EXPECT_EQ(contrast([](int i) { return i == 9; }), "");
+  EXPECT_EQ(contrast([](int i) { return i % 2 == 1 || i == 10; }), "");
+  EXPECT_EQ(contrast([](int) { return true; }), "");
 }
 
 TEST(SummaryTest, NamesEachGap) {
@@ -111,7 +149,7 @@ TEST(SummaryTest, StaysSmallButCountsAll) {
     summary.AddVerdict("c0", verdict);
   }
   EXPECT_LT(summary.Failures().size(), 5000);
-  EXPECT_TRUE(summary.Failures().front()->more_places);
+  EXPECT_TRUE(summary.Failures().front().more_places);
   const std::string text = RenderText(summary, "demo", false);
   EXPECT_LT(text.size(), 4000);
   EXPECT_THAT(text, HasSubstr("49,989 more calls"));

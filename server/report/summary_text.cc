@@ -17,6 +17,7 @@ namespace {
 
 constexpr size_t kShownGroups = 12;
 constexpr size_t kShownPlaces = 4;
+constexpr size_t kShownShapes = 3;
 constexpr size_t kShownOperators = 6;
 constexpr size_t kShownRankRanges = 8;
 
@@ -101,6 +102,16 @@ std::string Describe(const Unchecked& item) {
                       Counted(item.count, "step"), ")");
 }
 
+std::string Shapes(const FailureGroup& group) {
+  std::string text = group.traits.shapes.size() == 1 ? "shape" : "shapes";
+  size_t shown = 0;
+  for (const Shape& shape : group.traits.shapes) {
+    if (shown++ == kShownShapes) return text + " and more";
+    absl::StrAppend(&text, " ", FormatShape(shape));
+  }
+  return text;
+}
+
 // What the verdicts lack of all calls.
 std::string RestOfCalls(const Summary& summary) {
   std::string text;
@@ -183,6 +194,19 @@ class Page {
     for (const std::string& gap : summary.Gaps()) Line(Paint(kYellow, "Incomplete:"), " ", gap);
   }
 
+  void AddGroup(std::string_view label, const FailureGroup& group) {
+    const std::string_view dtype = EnumName(group.dtype);
+    Line(label, "  ", Paint(kBold, Printable(group.first.op)), " (", dtype,
+         dtype.empty() ? "" : ", ", CauseWords(group.cause), "): ", Counted(group.count, "call"),
+         " in ", Steps(group), " on ", Ranks(group));
+    AddPlaces(group);
+    if (!group.first.reason.empty()) Line(kIndent, Printable(group.first.reason));
+    if (!group.contrast.empty()) Line(kIndent, group.contrast);
+    Line(kIndent,
+         Paint(kDim, absl::StrCat(Shapes(group), "; first call: ", Printable(group.first.id))));
+    Line();
+  }
+
   const std::string& text() const { return text_; }
 
  private:
@@ -197,24 +221,12 @@ class Page {
                         FormatCount(summary.skipped()), " skipped");
   }
 
-  void AddGroups(std::string_view label, const std::vector<const FailureGroup*>& groups,
-                 uint64_t calls) {
-    for (const FailureGroup* group : Head(groups, kShownGroups)) {
-      AddGroup(label, *group);
-      calls -= group->count;
+  void AddGroups(std::string_view label, const std::vector<FailureGroup>& groups, uint64_t calls) {
+    for (const FailureGroup& group : Head(groups, kShownGroups)) {
+      AddGroup(label, group);
+      calls -= group.count;
     }
     AddRemainder(label, calls);
-  }
-
-  void AddGroup(std::string_view label, const FailureGroup& group) {
-    const std::string_view dtype = EnumName(group.dtype);
-    Line(label, "  ", Paint(kBold, Printable(group.first.op)), " (", dtype,
-         dtype.empty() ? "" : ", ", CauseWords(group.cause), "): ", Counted(group.count, "call"),
-         " in ", Steps(group), " on ", Ranks(group));
-    AddPlaces(group);
-    if (!group.first.reason.empty()) Line(kIndent, Printable(group.first.reason));
-    Line(kIndent, Paint(kDim, "first call: " + Printable(group.first.id)));
-    Line();
   }
 
   void AddPlaces(const FailureGroup& group) {
@@ -271,6 +283,12 @@ class Page {
 };
 
 }  // namespace
+
+std::string RenderFinding(const FailureGroup& group, std::string_view label) {
+  Page page(/*colour=*/false);
+  page.AddGroup(label, group);
+  return page.text();
+}
 
 std::string RenderText(const Summary& summary, std::string_view run, bool colour) {
   Page page(colour);
