@@ -37,7 +37,11 @@ CLI::Option* AddSizeFlag(CLI::App& command, const std::string& name, uint64_t& b
                          const std::string& help) {
   return command.add_option(name, bytes, help)
       ->type_name("SIZE")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""));
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->transform([](const std::string& size) {
+        if (size.find('.') == size.npos) return size;
+        throw CLI::ValidationError("a size has no fraction; write 1536MiB for 1.5GiB");
+      });
 }
 
 CLI::Option* AddDurationFlag(CLI::App& command, const std::string& name, absl::Duration& duration,

@@ -1,6 +1,7 @@
 #include "cli/serve_command.h"
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <memory>
 #include <optional>
@@ -80,12 +81,14 @@ int Serve(ServeOptions options) {
   options.server.pool.program = WorkerProgram();
   if (const absl::Status found = ChooseDevices(options.devices, options.server.pool); !found.ok())
     return Fail(found);
+  // Certificates are followed without it, and a closed terminal should not end a daemon.
+  std::signal(SIGHUP, SIG_IGN);
   Signals signals({SIGINT, SIGTERM});
   SendLogTo([](std::string_view line) { std::fputs(absl::StrCat(line, "\n").c_str(), stderr); });
-  const auto gate = Gate::Open(options.tls, options.database + ".revoked");
-  if (!gate.ok()) return Fail(gate.status());
   const auto sink = OpenSqliteSink(options.database, SinkAccess::kWrite);
   if (!sink.ok()) return Fail(sink.status());
+  const auto gate = Gate::Open(options.tls, options.database + ".revoked");
+  if (!gate.ok()) return Fail(gate.status());
   DropBadPlugins(options.server.pool.plugins);
   const auto server = Server::Listen(options.server, **sink, options.listen, **gate);
   if (!server.ok()) return Fail(server.status());
@@ -151,6 +154,7 @@ void AddServeCommand(CLI::App& app, int& exit_status) {
     for (const char* flag : {"--listen", "--tls"}) {
       if (serve->count(flag) == 0) throw CLI::RequiredError(flag);
     }
+    if (options->database.empty()) throw CLI::ValidationError("--db is empty; give it a path");
     exit_status = Serve(*options);
   });
 }

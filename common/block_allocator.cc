@@ -7,7 +7,11 @@
 namespace opjudge {
 
 BlockAllocator::BlockAllocator(const SharedMemory& memory, uint64_t begin, uint64_t kept_bytes)
-    : memory_(memory), begin_(begin), kept_end_(begin + kept_bytes), touched_end_(begin), free_{{memory.size(), begin}} {}
+    : memory_(memory),
+      begin_(begin),
+      kept_end_(begin + kept_bytes),
+      touched_end_(begin),
+      free_{{memory.size(), begin}} {}
 
 std::optional<uint64_t> BlockAllocator::Allocate(uint64_t size) {
   if (size > memory_.size()) return std::nullopt;

@@ -160,7 +160,10 @@ def test_a_full_disk_is_named_and_damages_nothing(tls):
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (1, usual[1]))
         with pytest.raises(opjudge.Error, match="free some space"):
             judge_one_call(server, tls, "during")
+        assert "free some space" in ask(server, tls, "status").stderr
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, usual)
+        assert ask(server, tls, "status").returncode == 0
+        eventually(lambda: {"store-failed", "store-recovered"} < set(events(server)))
         judge_one_call(server, tls, "after")
     assert len(re.findall(" pass ", harness.opjudge("runs", "--db", server.db).stdout)) == 2
     with contextlib.closing(sqlite3.connect(server.db)) as database:
@@ -177,7 +180,7 @@ def test_a_full_disk_is_named_and_damages_nothing(tls):
 )
 def test_a_configuration_gives_what_the_flags_leave_out(tls, save):
     text = '# Ours.\nworkers = 1\ndb = "unused.db"\nkeep-age = "30d"\nwindow = 64MiB\n'
-    text += 'reader = ["admin", "opjudge client"]\nmetrics = "127.0.0.1:0"\n'
+    text += 'reader = ["admin", "opjudge client"]  # Both.\nplugin = []\nmetrics = "127.0.0.1:0"\n'
     Path("serve.toml").write_bytes(save(text))
     with harness.serve(tls, "results.db", "--config=serve.toml") as server:
         assert re.search(r"reader\)\n(?s:.*)\nworkers +1\n", ask(server, tls, "status").stdout)
@@ -191,7 +194,12 @@ def test_a_configuration_gives_what_the_flags_leave_out(tls, save):
         (b"workers: 1", "NAME = VALUE"),
         (b"workers = many", "--workers"),
         (b"workers = 1\nworkers = 2", "--workers"),
-        (b"keep-age = 3 weeks", "--keep-age"),
+        (b"keep-age = 3weeks", "--keep-age"),
+        (b'reader = ["bob"\ndb = "wanted.db"', "line 1"),
+        (b"\nreader = alice smith", "line 2"),
+        (b'db = "unterminated', "line 1"),
+        (b'listen = "localhost:0"\ntls = certs\ndb = ""', "--db"),
+        (b"keep-size = 1.5GiB", "1536MiB"),
         (b"[serve]\nworkers = 1", "section"),
         ("workers = 1".encode("utf-16"), "UTF-8"),
         (b"tls = certs", "--listen is required"),

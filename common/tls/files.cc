@@ -23,7 +23,10 @@ namespace fs = std::filesystem;
 absl::Status CannotRead(const fs::path& path, int error, std::string_view cure) {
   return {absl::ErrnoToStatusCode(error),
           absl::StrCat("cannot read ", path.string(), ": ", std::generic_category().message(error),
-                       "; ", error == EACCES ? "make this user its owner" : cure)};
+                       "; ",
+                       error == EACCES   ? "make this user its owner"
+                       : error == EMFILE ? "raise the limit on open files"
+                                         : cure)};
 }
 
 mode_t ModeFor(const fs::path& path) { return path.extension() == ".key" ? 0600 : 0644; }

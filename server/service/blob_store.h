@@ -15,7 +15,8 @@
 namespace opjudge {
 
 // `Unpin` may be called from a second thread. Destroying a store frees its pages.
-// InvalidArgument condemns one call. Any other error ends the stream: Unavailable if a new one may fare better.
+// InvalidArgument condemns one call. Any other error ends the stream: Unavailable if a new one may
+// fare better.
 class BlobStore {
  public:
   virtual ~BlobStore() = default;
@@ -33,7 +34,8 @@ class BlobStore {
   virtual void Unpin(const v1::Call& call) = 0;
 };
 
-// For a remote client: holds what it sends until it says to evict it, within the limits. No other stream sees it. Unavailable if there is no room for another stream.
+// For a remote client: holds what it sends until it says to evict it, within the limits. No other
+// stream sees it. Unavailable if there is no room for another stream.
 absl::StatusOr<std::unique_ptr<BlobStore>> NewBlobCache(Budget& budget, const std::string& owner);
 
 // For a client of an embedded server, whose own memory the workers read.

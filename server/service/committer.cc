@@ -15,11 +15,6 @@ void Committer::Commit(Sink::ClientKey client, Batch batch, std::shared_ptr<Outb
   waiting_.Put({client, std::move(batch), std::move(outbox)});
 }
 
-std::string Committer::failure() const {
-  std::lock_guard lock(mutex_);
-  return failure_;
-}
-
 void Committer::CommitGroups() {
   for (std::vector<Item> group; !(group = waiting_.TakeAll()).empty(); group.clear())
     CommitGroup(group);
@@ -32,11 +27,14 @@ void Committer::CommitGroup(std::span<Item> group) {
   }
   const absl::Status stored = sink_.Append(entries_);
   if (!absl::IsNotFound(stored)) {
-    NoteOutcome(stored);
+    NoteWrite(stored);
   } else if (group.size() > 1) {
     // One client's run has been deleted, which must not cost the others their verdicts.
     for (Item& item : group) CommitGroup({&item, 1});
     return;
+  }
+  for (const Sink::Entry& entry : entries_) {
+    if (stored.ok() && entry.is_new) ++Counted().verdicts.at(entry.verdict->status());
   }
   for (Item& item : group) {
     if (stored.ok()) {
@@ -47,18 +45,12 @@ void Committer::CommitGroup(std::span<Item> group) {
   }
 }
 
-void Committer::NoteOutcome(const absl::Status& stored) {
-  if (stored.ok()) {
-    for (const Sink::Entry& entry : entries_) {
-      if (entry.is_new) ++Counted().verdicts.at(entry.verdict->status());
-    }
-  } else {
-    ++Counted().store_failures;
-  }
+void Committer::NoteWrite(const absl::Status& written) {
+  if (!written.ok()) ++Counted().store_failures;
   std::lock_guard lock(mutex_);
-  if (failure_ == stored.message()) return;
-  failure_ = stored.message();
-  if (stored.ok()) return Log("store-recovered");
+  if (failure_ == written.message()) return;
+  failure_ = written.message();
+  if (written.ok()) return Log("store-recovered");
   Log("store-failed", {{"error", failure_}});
 }
 

@@ -27,8 +27,8 @@ class Committer {
   // Returns at once. Safe from any thread.
   void Commit(Sink::ClientKey client, Batch batch, std::shared_ptr<Outbox> outbox);
 
-  // Why the latest transaction failed. Empty if it did not.
-  std::string failure() const;
+  // Counts a failed write, and logs when writes begin or cease to fail. Safe from any thread.
+  void NoteWrite(const absl::Status& written);
 
  private:
   struct Item {
@@ -39,12 +39,11 @@ class Committer {
 
   void CommitGroups();
   void CommitGroup(std::span<Item> group);
-  void NoteOutcome(const absl::Status& stored);
 
   Sink& sink_;
   Mailbox<Item> waiting_;
   std::vector<Sink::Entry> entries_;
-  mutable std::mutex mutex_;  // guards `failure_`
+  std::mutex mutex_;  // guards `failure_`
   std::string failure_;
   std::jthread thread_;
 };

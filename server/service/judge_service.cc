@@ -113,7 +113,9 @@ grpc::Status JudgeService::GetStatus(grpc::ServerContext* context, const v1::Get
     response->set_version(kVersion);
     response->set_client_name(viewer.name);
     response->set_reader(viewer.sees_all);
-    response->set_store_failure(backend_.committer.failure());
+    const absl::Status writable = backend_.sink.CheckWritable();
+    backend_.committer.NoteWrite(writable);
+    response->set_store_failure(writable.message());
     for (const Reading& reading : TakeReadings(backend_.sink, gate_)) {
       v1::Reading& message = *response->add_readings();
       message.set_name(reading.name);
@@ -140,6 +142,7 @@ absl::StatusOr<Run> JudgeService::CreateOrJoinRun(const std::string& owner,
       .command = request.command().substr(0, kMaxCommandBytes),
       .started = now,
   });
+  backend_.committer.NoteWrite(run.status());
   if (run.ok() && run->started == now) Log("run-created", {{"owner", owner}, {"run", run->name}});
   if (run.ok() && run->standard != request.standard()) {
     return absl::FailedPreconditionError(
@@ -177,7 +180,7 @@ absl::Status JudgeService::ServeStream(const std::string& owner, grpc::ServerCon
       JudgeStream(context, rpc, backend_, owner, key, run.standard, std::move(blobs))
           .Serve(*std::move(first));
   const std::string_view end = !status.ok()            ? status.message()
-                               : context.IsCancelled() ? "the client has gone"
+                               : context.IsCancelled() ? "cancelled"
                                                        : "ok";
   Log("stream-closed", {{"owner", owner}, {"run", run.name}, {"client", client.id}, {"end", end}});
   return status;

@@ -20,7 +20,7 @@ constexpr uint64_t kMaxUnansweredBytes = uint64_t{64} << 20;
 constexpr size_t kMaxReasonBytes = size_t{16} << 10;
 constexpr std::chrono::milliseconds kCancellationPoll{100};
 
-absl::Status Cancelled() { return absl::CancelledError("the client has gone"); }
+absl::Status Cancelled() { return absl::CancelledError("cancelled"); }
 
 void CutReasons(Batch& batch) {
   for (v1::Verdict* verdict : batch.verdicts) {

@@ -42,7 +42,9 @@ class Collector final : public prometheus::Collectable {
 class Endpoint final : public MetricsEndpoint {
  public:
   Endpoint(const std::string& address, Read read)
-      : collector_(std::make_shared<Collector>(std::move(read))), exposer_(address) {
+      : collector_(std::make_shared<Collector>(std::move(read))),
+        // A connection that says nothing holds a thread until the time-out.
+        exposer_({"listening_ports", address, "num_threads", "32", "request_timeout_ms", "3000"}) {
     exposer_.RegisterCollectable(collector_);
   }
 

@@ -51,7 +51,8 @@ class Sink : public Archive {
   // Creates the run. If its owner has one of that name, leaves it as it is and returns it.
   virtual absl::StatusOr<Run> OpenRun(const Run& run) = 0;
 
-  // Adds the client to the run, or finds it there. NotFound if there is no such run.
+  // Adds the client to the run, or finds it there. NotFound if there is no such run, and
+  // AlreadyExists if the client is in another run of that owner.
   virtual absl::StatusOr<ClientKey> OpenClient(const Run& run, const Client& client) = 0;
 
   // Stores all or none. OK means that they will survive a crash. A call that already has a verdict
@@ -59,6 +60,9 @@ class Sink : public Archive {
   virtual absl::Status Append(std::span<Entry> entries) = 0;
 
   virtual absl::Status CloseClient(ClientKey client, const v1::Account& account) = 0;
+
+  // Writes something that changes nothing.
+  virtual absl::Status CheckWritable() = 0;
 
   // As in Archive. The viewer's own run of that name comes first.
   virtual absl::StatusOr<Run> FindRunFor(const Viewer& viewer, std::string_view name) = 0;

@@ -79,7 +79,7 @@ DROP TABLE run;
 ALTER TABLE new_run RENAME TO run;
 CREATE TABLE new_client (
   key INTEGER PRIMARY KEY AUTOINCREMENT,
-  id TEXT NOT NULL UNIQUE,  -- 'deleted-KEY' while its run is being deleted
+  id TEXT NOT NULL,  -- unique for its owner; 'deleted-KEY' while its run is being deleted
   run INTEGER NOT NULL REFERENCES run,
   host TEXT NOT NULL,
   -- Counts of its verdicts, so that listing runs reads none.
@@ -93,6 +93,7 @@ CREATE TABLE new_client (
 INSERT INTO new_client SELECT * FROM client;
 DROP TABLE client;
 ALTER TABLE new_client RENAME TO client;
+CREATE UNIQUE INDEX client_by_id ON client (id, run);
 CREATE INDEX client_by_run ON client (run);
 )sql"};
 constexpr int64_t kSchemaVersion = std::ssize(kMigrations);
@@ -205,14 +206,19 @@ absl::Status PrepareForWriting(Connection& database, const std::string& path) {
   ABSL_RETURN_IF_ERROR(database.ExecuteScript("PRAGMA synchronous = FULL"));
   return database.Write([&]() -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(const int64_t version, SchemaVersion(database, path));
+    ABSL_RETURN_IF_ERROR(
+        database.ExecuteScript(absl::StrJoin(std::span(kMigrations).subspan(version), "")));
     // Stamping the file each time proves now, not after hours of training, that it can be written.
-    return database.ExecuteScript(absl::StrCat(
-        absl::StrJoin(std::span(kMigrations).subspan(version), ""),
-        "PRAGMA application_id = ", kApplicationId, "; PRAGMA user_version = ", kSchemaVersion));
+    ABSL_RETURN_IF_ERROR(MarkAsOurs(database));
+    return database.ExecuteScript(absl::StrCat("PRAGMA user_version = ", kSchemaVersion));
   });
 }
 
 }  // namespace
+
+absl::Status MarkAsOurs(Connection& database) {
+  return database.ExecuteScript(absl::StrCat("PRAGMA application_id = ", kApplicationId));
+}
 
 absl::StatusOr<Connection> OpenVerdictDatabase(const std::string& path, SinkAccess access) {
   ABSL_ASSIGN_OR_RETURN(Connection database,

@@ -13,4 +13,7 @@ namespace opjudge {
 // opjudge, is refused and left untouched.
 absl::StatusOr<sqlite::Connection> OpenVerdictDatabase(const std::string& path, SinkAccess access);
 
+// Writes the first page, even if that already says whose database it is.
+absl::Status MarkAsOurs(sqlite::Connection& database);
+
 }  // namespace opjudge

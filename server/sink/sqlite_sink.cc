@@ -85,9 +85,10 @@ class SqliteSink final : public Sink {
     std::optional<ClientKey> key;
     ABSL_RETURN_IF_ERROR(database_.Write([&]() -> absl::Status {
       ABSL_ASSIGN_OR_RETURN(const int64_t run_key, SelectRunKey(database_, run));
-      ABSL_RETURN_IF_ERROR(
-          database_.Execute("INSERT OR IGNORE INTO client (id, run, host) VALUES (?, ?, ?)",
-                            client.id, run_key, client.host));
+      ABSL_RETURN_IF_ERROR(database_.Execute(
+          "INSERT INTO client (id, run, host) SELECT ?1, ?2, ?3 WHERE NOT EXISTS (SELECT 1 FROM "
+          "client JOIN run ON run.key = client.run WHERE id = ?1 AND owner = ?4)",
+          client.id, run_key, client.host, run.owner));
       ABSL_ASSIGN_OR_RETURN(key, database_.Number("SELECT key FROM client WHERE id = ? AND run = ?",
                                                   client.id, run_key));
       if (key) return MarkUpdated(*key);
@@ -130,6 +131,11 @@ class SqliteSink final : public Sink {
       return database_.Execute("UPDATE client SET account = ? WHERE key = ?",
                                sqlite::Bytes{account.SerializeAsString()}, client);
     });
+  }
+
+  absl::Status CheckWritable() override {
+    const absl::MutexLock lock(mutex_);
+    return database_.Write([&] { return MarkAsOurs(database_); });
   }
 
   absl::StatusOr<Run> FindRunFor(const Viewer& viewer, std::string_view name) override {

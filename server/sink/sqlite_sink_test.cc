@@ -147,6 +147,7 @@ TEST_F(SqliteSinkTest, EachOwnerHasNamesOfItsOwn) {
   const auto sink = Open();
   for (const char* owner : {"red", "blue"}) {
     EXPECT_EQ(sink->OpenRun({.owner = owner, .name = "run", .command = owner})->command, owner);
+    EXPECT_TRUE(sink->OpenClient({.owner = owner, .name = "run"}, {.id = "a"}).ok());
   }
   EXPECT_EQ(sink->FindRunFor({.name = "red"}, "run")->owner, "red");
   EXPECT_EQ(sink->FindRunFor({.name = "red"}, "")->owner, "red");
