@@ -200,7 +200,7 @@ function showPlots() {
     zeroline: false,
     dtick: steps.at(-1) - steps[0] < 10 ? 1 : undefined,
   };
-  plot("steps", [errors], stepAxis, { type: "log", ...overAllowance }, { xref: "paper", x0: 0, x1: 1, y0: 1, y1: 1 });
+  plot("steps", [errors], stepAxis, { type: "log", exponentformat: "power", ...overAllowance }, { xref: "paper", x0: 0, x1: 1, y0: 1, y1: 1 });
 
   const middles = ratios.map((_, bin) => least + (bin + 0.5) / perDecade);
   const histogram = {
@@ -212,7 +212,9 @@ function showPlots() {
   };
   const tickvals = Array.from({ length: ratios.length / perDecade / 2 + 1 }, (_, i) => least + 2 * i);
   const ticktext = tickvals.map((decade) => (decade ? `10<sup>${decade}</sup>` : "1"));
-  const calls = { type: "log", dtick: 1, title: { text: "calls" } };
+  // From below 1, so that a single call has a bar.
+  const range = [-0.3, Math.log10(Math.max(...ratios, 1)) + 0.2];
+  const calls = { type: "log", dtick: 1, range, title: { text: "calls" } };
   plot("ratios", [histogram], { tickvals, ticktext, ...overAllowance }, calls, { yref: "paper", y0: 0, y1: 1, x0: 0, x1: 0 });
 }
 
