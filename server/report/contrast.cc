@@ -69,14 +69,14 @@ void Contrast::AddPass(const v1::Verdict& verdict) {
                   Key(op, Sizes(output.shape()))});
 }
 
-std::string Contrast::Describe(std::string_view name, const Traits& failing) const {
-  const size_t op = absl::HashOf(name);
-  const auto passes = passes_.find(op);
+std::string Contrast::Describe(std::string_view op, const Traits& failing) const {
+  const size_t hash = absl::HashOf(op);
+  const auto passes = passes_.find(hash);
   if (passes == passes_.end() || values_.size() >= kMaxRememberedValues) return "";
 
   std::vector<std::string> traits;
   const auto consider = [&](std::string_view label, const auto& values, const auto& format) {
-    const auto passes_too = [&](const auto& value) { return values_.contains(Key(op, value)); };
+    const auto passes_too = [&](const auto& value) { return values_.contains(Key(hash, value)); };
     if (values.size() > kMaxNamedValues || std::ranges::any_of(values, passes_too)) return;
     const auto append = [&](std::string* out, const auto& value) {
       absl::StrAppend(out, format(value));
