@@ -49,7 +49,7 @@ class Tester {
     if (!law_.cdf) return {TestSum()};
     const Ranks sample = RanksAt(SampleIndices());
     Fault fault = TestQuantiles(sample);
-    if (!fault) fault = TestMoments(sample);
+    if (!fault && !law_.jump) fault = TestMoments(sample);
     if (!fault) fault = TestStuckStretch();
     if (!fault) fault = TestRepeatedOpening();
     return {fault, Information(sample)};
@@ -155,9 +155,10 @@ class Tester {
 
   Fault TestQuantiles(const Ranks& ranks) const {
     std::vector<double> levels;
-    if (law_.jump) levels.push_back(*law_.jump);
     for (int sixteenth = 1; sixteenth < 16; ++sixteenth) levels.push_back(sixteenth / 16.0);
     for (const double tail : {1e-2, 1e-3, 1e-4}) levels.insert(levels.end(), {tail, 1 - tail});
+    // How often a coin shows one side is all that its other quantiles and its moments could tell.
+    if (law_.jump) levels = {*law_.jump};
 
     const int64_t size = ranks.low.numel();
     const std::span low(ranks.low.const_data_ptr<double>(), size);

@@ -67,7 +67,8 @@ def time_reports(db: Path, server: list[str]) -> None:
         start = time.perf_counter()
         database.execute("SELECT max(module), max(source), max(outputs) FROM verdict").fetchall()
         figures = {"SQLite's own scan": time.perf_counter() - start}
-    for name, flags in {"text": [], "json": ["--format=json", f"--out={os.devnull}"]}.items():
+    for name in ("text", "html", "json"):
+        flags = [f"--format={name}", f"--out={os.devnull}"]
         figures[name] = seconds("opjudge", "report", "--db", db, *flags)
         figures[f"remote {name}"] = seconds("opjudge", "report", *server, *flags)
     print(

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import ctypes
 import math
 import os
 import random
@@ -66,7 +67,15 @@ def warm_judge(step: Callable[[], None]) -> Iterator[opjudge.Judge]:
             sys.exit("calls were judged while the steps were timed")
 
 
+def keep_freed_memory() -> None:
+    """Whether glibc returns a step's memory is chance, and moves its time by several percent."""
+    trim_threshold, mmap_max = -1, -4
+    ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+    ctypes.CDLL(None).mallopt(mmap_max, 0)
+
+
 def ratios(workload: str, clock: Clock) -> list[str]:
+    keep_freed_memory()
     step = WORKLOADS[workload](torch.device("cpu"), 1)
     step()  # An optimizer's first step is unlike the others.
     times: dict[str, list[float]] = {mode: [] for mode in ("native", *FILTERS)}
