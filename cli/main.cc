@@ -33,6 +33,8 @@ std::string DescribeMisuse(const CLI::App& app, std::string_view problem) {
 void KeepFreedMemory() {
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  // Each arena keeps that much, and new threads would spread over eight of them for each core.
+  mallopt(M_ARENA_MAX, 2);
 }
 
 int Main(int argc, char** argv) {

@@ -9,7 +9,7 @@ bench() {
   case ${1:-} in
     "")
       python "$scripts/compare.py"
-      python "$scripts/compare.py" t5 vit
+      python "$scripts/compare.py" t5 vit --steps 6
       for name in overhead commands kernel wire; do (bench "$name"); done
       ;;
     steps) python "$scripts/compare.py" "${@:2}" ;;

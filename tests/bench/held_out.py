@@ -1,4 +1,4 @@
-"""Two Hugging Face models, with random weights, that nothing in opjudge was tuned to."""
+"""Two Hugging Face models with random weights, as a check on the four main workloads."""
 
 from __future__ import annotations
 
