@@ -49,7 +49,9 @@ std::string Outline(std::string_view line) {
       outline += first;
       continue;
     }
-    while (++i < line.size() && line[i] != first) i += first == '"' && line[i] == '\\' ? 1 : 0;
+    for (++i; i < line.size() && line[i] != first; ++i) {
+      if (first == '"' && line[i] == '\\') ++i;
+    }
     outline += i < line.size() ? 'x' : first;
   }
   return outline;

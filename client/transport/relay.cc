@@ -111,7 +111,7 @@ std::optional<Stream::Outcome> Relay::RunSpilled(Stream& stream, uint64_t end) {
     if (verdicts.back()->origin().sequence() + 1 != process_.settled() + verdicts.size()) {
       note_loss();
     }
-    const absl::Status status = Settle(verdicts);
+    absl::Status status = Settle(verdicts);
     credit_bytes_ += static_cast<int64_t>(spool.Discard(process_.settled()) / 2);
     return status;
   });

@@ -36,23 +36,24 @@ Budget::Budget(const BlobLimits& limits)
   if (limits_.memory_bytes == 0) limits_.memory_bytes = AvailableMemory() / 3 * 2;
 }
 
-absl::StatusOr<std::unique_ptr<Budget::Lease>> Budget::Admit(const std::string& name) {
+absl::StatusOr<std::unique_ptr<Budget::Lease>> Budget::Admit(const std::string& owner) {
   std::lock_guard lock(mutex_);
-  Owner& owner = owners_.try_emplace(name, Owner{.name = name}).first->second;
-  if (owner.leases.size() >= limits_.max_streams) {
+  Owner& holdings = owners_.try_emplace(owner, Owner{.name = owner}).first->second;
+  if (holdings.leases.size() >= limits_.max_streams) {
     if (IsTimeToLog(next_refusal_log_)) {
-      Log("too-many-streams", {{"owner", name}, {"limit", limits_.max_streams}});
+      Log("too-many-streams", {{"owner", owner}, {"limit", limits_.max_streams}});
     }
-    return absl::UnavailableError(absl::StrCat("this certificate already has ", owner.leases.size(),
+    return absl::UnavailableError(absl::StrCat("this certificate already has ",
+                                               holdings.leases.size(),
                                                " streams; wait, or raise --max-streams"));
   }
   // Windows aim at half of the memory. The rest is for calls that are larger than theirs.
   const uint64_t memory = limits_.memory_bytes;
-  const uint64_t share = memory / 2 / owners_.size() / (owner.leases.size() + 1);
+  const uint64_t share = memory / 2 / owners_.size() / (holdings.leases.size() + 1);
   const uint64_t max_call = std::min(limits_.max_call_bytes, CallLimit(memory));
   const uint64_t window = std::min({limits_.window_bytes, WindowLimit(memory), share, max_call});
-  std::unique_ptr<Lease> lease(new Lease(*this, owner, window, max_call));
-  owner.leases.insert(lease.get());
+  std::unique_ptr<Lease> lease(new Lease(*this, holdings, window, max_call));
+  holdings.leases.insert(lease.get());
   return lease;
 }
 

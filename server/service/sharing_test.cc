@@ -269,6 +269,7 @@ TEST_F(SharingTest, AThousandRanksOfOneOwnerAreAllJudged) {
 TEST_F(SharingTest, WindowsShrinkAsStreamsComeAndAnOwnersCrowdIsItsOwn) {
   Budget budget({.memory_bytes = (64 << 10) * kMiB});
   std::vector<std::unique_ptr<Budget::Lease>> crowd;
+  crowd.reserve(1024);
   for (int i = 0; i < 1024; ++i) crowd.push_back(*budget.Admit("crowd"));
   EXPECT_EQ(crowd.front()->window_bytes(), 1024 * kMiB);
   EXPECT_EQ(crowd.back()->window_bytes(), 32 * kMiB);

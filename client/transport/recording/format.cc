@@ -22,7 +22,7 @@ struct StoredPreamble {
 
 struct StoredHead {
   std::array<char, 4> marker{};
-  FrameKind kind{};
+  FrameKind kind = FrameKind::kSource;
   uint64_t size = 0;
   Digest digest{};
   uint64_t check = 0;

@@ -38,7 +38,7 @@ absl::StatusOr<std::deque<uint64_t>> ListSegments(const fs::path& folder) {
 // A listing may show a file that was made meanwhile, and miss the one made before it. A second one
 // has all up to the last of the first.
 absl::StatusOr<std::deque<uint64_t>> ListWithoutGaps(const fs::path& folder) {
-  ABSL_ASSIGN_OR_RETURN(const std::deque<uint64_t> first, ListSegments(folder));
+  ABSL_ASSIGN_OR_RETURN(std::deque<uint64_t> first, ListSegments(folder));
   if (first.empty()) return first;
   ABSL_ASSIGN_OR_RETURN(std::deque<uint64_t> second, ListSegments(folder));
   std::erase_if(second, [&](uint64_t number) { return number > first.back(); });
