@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "client/transport/observer.h"
 
 namespace opjudge {
@@ -14,8 +15,9 @@ class Notices {
  public:
   explicit Notices(Observer& observer) : observer_(observer) {}
 
-  // `process` gets no verdicts for now. An outage lasts until all such have recovered.
-  void OnOutage(const void* process, bool refused, std::string_view cause);
+  // `process` gets no verdicts for now. An outage lasts until all such have recovered. False
+  // if its trouble began before the last outage ended, and so may be the tail of that one.
+  bool OnOutage(const void* process, absl::Time since, bool refused, std::string_view cause);
   void OnRecovery(const void* process);
 
   void OnRunLost();
@@ -28,6 +30,7 @@ class Notices {
 
   std::mutex mutex_;  // guards what follows
   std::set<const void*> troubled_;
+  absl::Time recovered_ = absl::InfinitePast();
   bool told_of_absence_ = false;
   bool told_of_refusal_ = false;
 };

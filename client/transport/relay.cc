@@ -134,10 +134,13 @@ void Relay::NoteFailure(const Stream::Outcome& failure) {
   const absl::Time now = absl::Now();
   failing_since_ = failure.server_worked ? now : std::min(failing_since_, now);
   if (now - failing_since_ < kLongestBlip || told_fault_ == failure.fault) return;
-  told_fault_ = failure.fault;
   const bool refused = failure.fault == Stream::Fault::kRefusal;
   const absl::Status cause = refused ? failure.status : connection_.Explain(failure.status);
-  process_.agent().notices().OnOutage(this, refused, cause.message());
+  if (process_.agent().notices().OnOutage(this, failing_since_, refused, cause.message())) {
+    told_fault_ = failure.fault;
+  } else {
+    failing_since_ = absl::Now();
+  }
 }
 
 void Relay::NoteSuccess() {

@@ -183,7 +183,8 @@ TEST_F(SharingTest, AClientThatNeverReadsIsNoLongerReadAndHoldsNobodyUp) {
       if (!deaf.Send(request)) break;
     }
   });
-  EXPECT_TRUE(Eventually([&] { return Counted().calls - calls_before > 12'000; }));
+  // How many more the server takes depends on how far gRPC has grown those buffers.
+  EXPECT_TRUE(Eventually([&] { return Counted().calls - calls_before > 8192; }));
   RawClient other = server.Connect("b");
   EXPECT_TRUE(Passes(other, 0, Bytes(11 * kMiB)));
   sender.join();
