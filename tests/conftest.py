@@ -1,7 +1,12 @@
+import signal
+
 import pytest
 
 import harness
 import opjudge
+
+# A shell's background job ignores Ctrl-C, and so would every process that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
