@@ -10,11 +10,14 @@ stage(
     name = "stage",
     files = {
         "//cli:opjudge": "opjudge/bin",
+        "//client/cpp:judge.h": "opjudge/include/opjudge",
+        "//client/cpp:libopjudge.so": "opjudge/lib",
         "//client/python:_native.abi3.so": "opjudge",
         "//client/python:sources": ".",
         "//server/bench_functions:bench_function.h": "opjudge/include/opjudge",
         "//server/replay:opjudge-worker": "opjudge/bin",
         "//server/report:page": "opjudge/share",
+        "//server/repro:repro.py.in": "opjudge/share",
         "@conda//:plotly.min.js": "opjudge/share",
     },
 )

@@ -12,6 +12,7 @@ cc_binary(
         "//common:version",
         "@conda//:absl",
         "@conda//:cli11",
+        "@conda//:openssl",
     ],
 )
 
@@ -43,7 +44,9 @@ cc_library(
     hdrs = ["findings.h"],
     deps = [
         ":messages",
+        ":options",
         ":status_line",
+        "//cli/offline:source",
         "//client/transport:observer",
         "//common:file_descriptor",
         "//server/report:json",
@@ -88,7 +91,11 @@ cc_library(
 cc_library(
     name = "options",
     hdrs = ["options.h"],
-    deps = ["//common/tls:identity"],
+    deps = [
+        "//common/tls:identity",
+        "//server/sink:evidence",
+        "@conda//:absl",
+    ],
 )
 
 cc_library(
@@ -106,6 +113,7 @@ cc_library(
         ":shell",
         ":signals",
         ":status_line",
+        "//cli/offline:source",
         "//common:selection",
         "@conda//:absl",
         "@conda//:cli11",
@@ -125,6 +133,7 @@ cc_library(
         ":options",
         ":signals",
         ":worker_flags",
+        "//cli/offline:source",
         "//common/tls:identity",
         "//common/wire:grpc_settings",
         "//server/service:gate",
@@ -179,6 +188,7 @@ cc_library(
     name = "shell",
     srcs = ["shell.cc"],
     hdrs = ["shell.h"],
+    visibility = ["//cli:__subpackages__"],
     deps = [
         "@conda//:absl",
     ],
@@ -211,6 +221,7 @@ cc_library(
         ":messages",
         ":signals",
         ":submitter",
+        "//cli/offline:source",
         "@conda//:absl",
         "@conda//:cli11",
     ],

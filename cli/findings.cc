@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/messages.h"
+#include "cli/offline/source.h"
 #include "cli/status_line.h"
 #include "server/report/json.h"
 #include "server/report/text.h"
@@ -26,20 +27,19 @@ absl::Status CannotWrite(std::string_view path) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Findings>> Findings::Create(std::string json_path) {
-  std::unique_ptr<Findings> findings(new Findings);
-  if (!json_path.empty()) {
-    const int file = open(json_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (file < 0) return CannotWrite(json_path);
+absl::StatusOr<std::unique_ptr<Findings>> Findings::Create(const DeliveryOptions& options) {
+  std::unique_ptr<Findings> findings(
+      new Findings(options.json, FlagsOf({options.database, options.server, options.tls})));
+  if (!options.json.empty()) {
+    const int file = open(options.json.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (file < 0) return CannotWrite(options.json);
     findings->json_ = std::make_shared<FileDescriptor>(file);
   }
-  findings->json_path_ = std::move(json_path);
   return findings;
 }
 
 std::unique_ptr<Findings> Findings::NewSibling() const {
-  std::unique_ptr<Findings> sibling(new Findings);
-  sibling->json_path_ = json_path_;
+  std::unique_ptr<Findings> sibling(new Findings(json_path_, source_flags_));
   sibling->json_ = json_;
   return sibling;
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "cli/options.h"
 #include "client/transport/observer.h"
 #include "common/file_descriptor.h"
 #include "server/report/summary.h"
@@ -17,8 +18,8 @@ namespace opjudge {
 // Gathers what an agent hears into a summary and the --json file. Safe to call from many threads.
 class Findings final : public Observer {
  public:
-  // Empties or creates the file. An empty path means none.
-  static absl::StatusOr<std::unique_ptr<Findings>> Create(std::string json_path);
+  // Empties or creates the file of --json, if there is one.
+  static absl::StatusOr<std::unique_ptr<Findings>> Create(const DeliveryOptions& options);
   // For another run, whose verdicts go to the same file. Only one may get verdicts at a time.
   std::unique_ptr<Findings> NewSibling() const;
 
@@ -44,11 +45,15 @@ class Findings final : public Observer {
   const absl::Status& error() const { return error_; }
 
  private:
-  Findings() = default;
+  Findings(std::string json_path, std::string source_flags)
+      : json_path_(std::move(json_path)),
+        source_flags_(std::move(source_flags)),
+        summary_(source_flags_) {}
 
   absl::Status WriteJson(std::string_view lines);
 
-  std::string json_path_;
+  const std::string json_path_;
+  const std::string source_flags_;
   std::shared_ptr<FileDescriptor> json_;  // may be null
 
   mutable std::mutex mutex_;  // guards the file and what follows

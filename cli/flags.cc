@@ -19,6 +19,11 @@ void AddPluginFlag(CLI::App& command, std::vector<std::string>& plugins) {
       ->allow_extra_args(false);
 }
 
+void AddEvidenceFlag(CLI::App& command, uint64_t& bytes) {
+  AddSizeFlag(command, "--max-evidence", bytes,
+              "Tensors stored for one run's reproducers; 0 stores none (default: 2GiB)");
+}
+
 CLI::Option* AddTlsFlags(CLI::App& command, TlsRole role, TlsOptions& options) {
   const std::string_view stem = RoleName(role);
   CLI::Option* folder =

@@ -11,10 +11,9 @@
 
 namespace opjudge {
 
-inline constexpr char kDefaultDatabase[] = "opjudge.db";
-
 void AddWorkersFlag(CLI::App& command, int& workers);
 void AddPluginFlag(CLI::App& command, std::vector<std::string>& plugins);
+void AddEvidenceFlag(CLI::App& command, uint64_t& bytes);
 // Returns --tls.
 CLI::Option* AddTlsFlags(CLI::App& command, TlsRole role, TlsOptions& options);
 

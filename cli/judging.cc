@@ -87,7 +87,7 @@ absl::Status Judging::StartRecording(const JudgingOptions& options) {
   session_.submit_advice = absl::StrCat("to judge the recording, run: ",
                                         SubmitCommand(session_.folder, options.delivery));
   ABSL_RETURN_IF_ERROR(recording::MakeFolder(session_.folder));
-  ABSL_ASSIGN_OR_RETURN(findings_, Findings::Create(""));
+  ABSL_ASSIGN_OR_RETURN(findings_, Findings::Create(options.delivery));
   agent_.emplace(session_, *findings_);
   return absl::OkStatus();
 }
@@ -107,7 +107,7 @@ absl::Status Judging::StartDelivering(const JudgingOptions& options) {
         absl::StrCat("what is undelivered stays as a recording; to judge it, run: ",
                      SubmitCommand(session_.folder, options.delivery));
   }
-  ABSL_ASSIGN_OR_RETURN(findings_, Findings::Create(options.delivery.json));
+  ABSL_ASSIGN_OR_RETURN(findings_, Findings::Create(options.delivery));
   ABSL_ASSIGN_OR_RETURN(session_.run,
                         link_->OpenRun(session_.run, session_.standard, session_.command));
   agent_.emplace(session_, link_->connection(), *findings_);

@@ -40,6 +40,7 @@ void AddDeliveryFlags(CLI::App& command, DeliveryOptions& options) {
       ->type_name("FILE");
   AddWorkersFlag(command, options.workers);
   AddPluginFlag(command, options.plugins);
+  AddEvidenceFlag(command, options.max_evidence_bytes);
 }
 
 void AddJudgingFlags(CLI::App& command, JudgingOptions& options) {
@@ -67,9 +68,11 @@ void CheckDeliveryFlags(const CLI::App& command, const DeliveryOptions& options)
     }
   }
   if (Given(command, "--record")) {
-    Refuse(command, {"--server", "--tls", "--db", "--workers", "--plugin", "--json"},
+    Refuse(command,
+           {"--server", "--tls", "--db", "--workers", "--plugin", "--max-evidence", "--json"},
            "with --record; give it to `opjudge submit` instead");
-    Refuse(command, {"--fail-fast", "--spill", "--max-spill"}, "with --record; drop one of them");
+    Refuse(command, {"--fail-fast", "--fix", "--spill", "--max-spill"},
+           "with --record; drop one of them");
   } else if (options.server.empty()) {
     if (Given(command, "--server") || Given(command, "--tls")) {
       throw CLI::ValidationError(
@@ -80,7 +83,7 @@ void CheckDeliveryFlags(const CLI::App& command, const DeliveryOptions& options)
     throw CLI::ValidationError(
         "--server needs certificates; add --tls DIR, a folder made by `opjudge certs init`");
   } else {
-    Refuse(command, {"--db", "--workers", "--plugin"},
+    Refuse(command, {"--db", "--workers", "--plugin", "--max-evidence"},
            "with --server; give it to `opjudge serve` instead");
   }
 }

@@ -16,6 +16,7 @@
 #include "cli/serve_command.h"
 #include "cli/submit_command.h"
 #include "common/version.h"
+#include "openssl/crypto.h"
 
 namespace opjudge {
 namespace {
@@ -39,6 +40,8 @@ void KeepFreedMemory() {
 
 int Main(int argc, char** argv) {
   KeepFreedMemory();
+  // gRPC's threads may still use OpenSSL while the process exits.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   int exit_status = 0;
   CLI::App app("Finds the PyTorch operator that computes the wrong result.", "opjudge");
   app.set_version_flag("--version", absl::StrCat("opjudge ", kVersion));

@@ -7,6 +7,7 @@
 
 #include "absl/time/time.h"
 #include "common/tls/identity.h"
+#include "server/sink/evidence.h"
 
 namespace opjudge {
 
@@ -19,6 +20,7 @@ struct DeliveryOptions {
   std::string database;
   int workers = 0;
   std::vector<std::string> plugins;
+  uint64_t max_evidence_bytes = kDefaultEvidenceBytes;
   std::string run_id;
   std::string json;
 };

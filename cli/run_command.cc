@@ -17,6 +17,7 @@
 #include "cli/judging.h"
 #include "cli/judging_flags.h"
 #include "cli/messages.h"
+#include "cli/offline/source.h"
 #include "cli/selection_flags.h"
 #include "cli/shell.h"
 #include "cli/signals.h"
@@ -139,7 +140,7 @@ int Conclude(const Judging& judging) {
   return exit_status;
 }
 
-int Run(const RunOptions& options) {
+int RunAndJudge(const RunOptions& options) {
   const absl::StatusOr<std::string> program = FindProgram(options.command.front());
   if (!program.ok()) return Fail(program.status());
 
@@ -199,7 +200,7 @@ void AddRunCommand(CLI::App& app, int& exit_status) {
       throw CLI::ValidationError(
           "no command to run; name one, as in: opjudge run -- python train.py");
     }
-    exit_status = Run(*options);
+    exit_status = RunAndJudge(*options);
   });
 }
 

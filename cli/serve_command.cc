@@ -15,6 +15,7 @@
 #include "cli/installation.h"
 #include "cli/limit_flags.h"
 #include "cli/messages.h"
+#include "cli/offline/source.h"
 #include "cli/signals.h"
 #include "cli/worker_flags.h"
 #include "common/tls/identity.h"
@@ -134,6 +135,7 @@ void AddServeCommand(CLI::App& app, int& exit_status) {
                    "Where to replay: cpu (default), cuda for all GPUs, or such as cuda:0 cuda:2")
       ->type_name("NAME");
   AddWorkerFlags(*serve, options->server.pool);
+  AddEvidenceFlag(*serve, options->server.max_evidence_bytes);
   AddLimitFlags(*serve, options->server.limits);
   serve->add_option("--reader", options->server.readers, "A client that may read everyone's runs")
       ->type_name("NAME")

@@ -57,10 +57,13 @@ absl::Status ServerLink::Embed(const DeliveryOptions& options) {
     ABSL_RETURN_IF_ERROR(CheckPlugin(WorkerProgram(), plugin));
   }
   ABSL_ASSIGN_OR_RETURN(sink_, OpenSqliteSink(options.database, SinkAccess::kWrite));
-  const Server::Options server{.pool = {.program = WorkerProgram(),
-                                        .plugins = options.plugins,
-                                        .workers = options.workers,
-                                        .must_confine = false}};
+  const Server::Options server{
+      .pool = {.program = WorkerProgram(),
+               .plugins = options.plugins,
+               .workers = options.workers,
+               .must_confine = false},
+      // Nobody could ask a private database for a reproducer.
+      .max_evidence_bytes = options.database.empty() ? 0 : options.max_evidence_bytes};
   ABSL_ASSIGN_OR_RETURN(server_, Server::Embed(server, *sink_));
   connection_ = std::make_shared<Connection>(Connection::Embedded(
       server_->Connect(), [this](auto memory) { return server_->Share(std::move(memory)); }));

@@ -12,6 +12,7 @@
 #include "cli/flags.h"
 #include "cli/judging_flags.h"
 #include "cli/messages.h"
+#include "cli/offline/source.h"
 #include "cli/signals.h"
 #include "cli/submitter.h"
 
@@ -44,7 +45,7 @@ int Submit(const SubmitOptions& options) {
   Signals signals({SIGINT, SIGTERM});
   const auto link = ServerLink::Open(options.delivery);
   if (!link.ok()) return Fail(link.status());
-  const auto findings = Findings::Create(options.delivery.json);
+  const auto findings = Findings::Create(options.delivery);
   if (!findings.ok()) return Fail(findings.status());
   std::stop_source stop;
   const std::jthread listener = signals.OnEach([&] { stop.request_stop(); });

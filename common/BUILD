@@ -114,3 +114,13 @@ cc_library(
     name = "version",
     hdrs = ["version.h"],
 )
+
+cc_library(
+    name = "substitute",
+    hdrs = ["substitute.h"],
+)
+
+cc_library(
+    name = "loss_scaling",
+    hdrs = ["loss_scaling.h"],
+)

@@ -43,7 +43,7 @@ void AddGlobs(std::string_view flag, std::string_view text, std::vector<std::str
   for (const std::string_view glob : Split(text, ',')) {
     if (glob.empty()) Refuse(flag, text, "names or globs with commas between them");
     constexpr std::string_view kPlainOverload = ".default";
-    const bool is_overload = flag.ends_with("ops") && glob.ends_with(kPlainOverload);
+    const bool is_overload = !flag.ends_with("modules") && glob.ends_with(kPlainOverload);
     globs.emplace_back(glob.substr(0, glob.size() - (is_overload ? kPlainOverload.size() : 0)));
   }
 }
@@ -53,6 +53,17 @@ opjudge_v1_Phase ParsePhase(std::string_view name) {
   if (name == "backward") return opjudge_v1_PHASE_BACKWARD;
   if (name == "optimizer") return opjudge_v1_PHASE_OPTIMIZER;
   Refuse("phase", name, "forward, backward or optimizer");
+}
+
+opjudge_v1_SelfCheckMode ParseSelfCheck(std::string_view name) {
+  if (name == "repeat") return opjudge_v1_SELF_CHECK_MODE_REPEAT;
+  if (name == "improve_precision") return opjudge_v1_SELF_CHECK_MODE_IMPROVE_PRECISION;
+  if (name == "add_noise") return opjudge_v1_SELF_CHECK_MODE_ADD_NOISE;
+  if (name == "bit_noise") return opjudge_v1_SELF_CHECK_MODE_BIT_NOISE;
+  if (name == "change_value") return opjudge_v1_SELF_CHECK_MODE_CHANGE_VALUE;
+  if (name == "to_cpu") return opjudge_v1_SELF_CHECK_MODE_TO_CPU;
+  Refuse("self-check", name,
+         "repeat, improve_precision, add_noise, bit_noise, change_value or to_cpu");
 }
 
 bool Matches(const std::string& glob, std::string_view text) {
@@ -105,9 +116,23 @@ Selection Selection::Parse(std::string_view lines) {
       if (selection.sample.value_or(0) == 0) Refuse(flag, value, "a number of calls, from 1");
     } else if (flag == "include-cpu") {
       selection.include_cpu = true;
+    } else if (flag == "overflow-only") {
+      selection.overflow_only = true;
+    } else if (flag == "fix") {
+      AddGlobs(flag, value, selection.fixed_ops);
+    } else if (flag == "self-check") {
+      if (selection.self_check != opjudge_v1_SELF_CHECK_MODE_UNSPECIFIED)
+        Refuse(flag, value, "one mode only");
+      selection.self_check = ParseSelfCheck(value);
     } else if (!line.empty()) {
-      throw std::invalid_argument("a filter holds a line break; put commas between its items");
+      throw std::invalid_argument(
+          "there is no filter '" + std::string(flag) +
+          "'; if a filter holds a line break, put commas between its items");
     }
+  }
+  if (selection.overflow_only && (!selection.fixed_ops.empty() ||
+                                  selection.self_check != opjudge_v1_SELF_CHECK_MODE_UNSPECIFIED)) {
+    throw std::invalid_argument("--overflow-only takes neither --fix nor --self-check; drop one");
   }
   return selection;
 }

@@ -44,6 +44,11 @@ struct Selection {
   std::optional<uint64_t> sample;
   // Whether calls that touch no accelerator are judged on a machine that has one.
   bool include_cpu = false;
+
+  // What is done with the calls.
+  bool overflow_only = false;
+  std::vector<std::string> fixed_ops;
+  opjudge_v1_SelfCheckMode self_check = opjudge_v1_SELF_CHECK_MODE_UNSPECIFIED;
 };
 
 // The label under which calls are counted that `include_cpu` would have let through.

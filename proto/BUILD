@@ -5,6 +5,7 @@ package(default_visibility = ["//:__subpackages__"])
 MESSAGES = [
     "opjudge/v1/account.proto",
     "opjudge/v1/call.proto",
+    "opjudge/v1/evidence.proto",
     "opjudge/v1/local.proto",
     "opjudge/v1/verdict.proto",
 ]

@@ -27,6 +27,15 @@ def server(tls, tmp_path_factory):
         yield running
 
 
+@pytest.fixture
+def lab():
+    assert harness.opjudge("certs", "init", "ca").returncode == 0
+    for name in ("red", "blue", "admin"):
+        assert harness.opjudge("certs", "issue", name, "--tls", "ca", "--out", name).returncode == 0
+    with harness.serve("ca", "lab.db", "--workers=1", "--reader=admin") as server:
+        yield server
+
+
 @pytest.fixture(scope="session")
 def judge():
     with opjudge.Judge() as shared:

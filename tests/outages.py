@@ -5,17 +5,9 @@ import json
 import shlex
 import socket
 import threading
-import time
 from pathlib import Path
 
 from harness import opjudge
-
-
-def until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it never came about"
-        time.sleep(0.02)
 
 
 def json_lines(path):

@@ -7,7 +7,6 @@ import shutil
 import ssl
 import subprocess
 import termios
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,7 +15,7 @@ import pytest
 import torch
 
 import harness
-from harness import opjudge
+from harness import eventually, opjudge
 from opjudge import Error, Judge
 from tls_peer import Peer, knock, openssl, sign
 
@@ -29,28 +28,14 @@ def certs(*words, tls="tls"):
     return done.stdout
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def logged(server, *words):
     return sum(all(word in line for word in words) for line in server.log)
 
 
 @contextlib.contextmanager
 def serve(tls="tls", *flags):
-    """A server whose `log` keeps growing."""
     with harness.serve(tls, "results.db", "--workers=1", *flags) as server:
-        reader = threading.Thread(target=server.log.extend, args=[server.process.stderr])
-        reader.start()
-        try:
-            yield server
-        finally:
-            server.process.kill()
-            reader.join()
+        yield server
 
 
 @contextlib.contextmanager

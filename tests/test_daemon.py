@@ -6,9 +6,9 @@ import re
 import resource
 import shutil
 import signal
+import socket
 import sqlite3
 import subprocess
-import time
 import urllib.request
 from pathlib import Path
 
@@ -17,8 +17,9 @@ import torch
 
 import harness
 import opjudge
+from harness import eventually
 
-SCHEMA_1 = Path(__file__).parent / "fixtures" / "stores" / "schema1.db"
+STORES = Path(__file__).parent / "fixtures" / "stores"
 
 
 def judge_one_call(server, tls, run_id):
@@ -31,24 +32,8 @@ def ask(server, tls, *words):
     return harness.opjudge(*words, "--server", server.address, "--tls", tls)
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def events(server):
     return [line.split()[1] for line in server.log if line[:2].isdigit()]
-
-
-@pytest.fixture
-def lab():
-    assert harness.opjudge("certs", "init", "ca").returncode == 0
-    for name in ("red", "blue", "admin"):
-        assert harness.opjudge("certs", "issue", name, "--tls", "ca", "--out", name).returncode == 0
-    with harness.serve("ca", "lab.db", "--workers=1", "--reader=admin") as server:
-        yield server
 
 
 def test_a_run_belongs_to_the_name_in_the_certificate(lab):
@@ -101,6 +86,26 @@ def test_metrics_and_the_log_follow_a_run(tls):
     assert metrics["queued_calls"] == metrics["held_bytes"] == metrics["worker_restarts_total"] == 0
     assert {"run-created", "stream-opened"} < set(events(server))
     assert r'run="a \"quoted\" run"' in "".join(server.log)
+
+
+def test_a_connection_that_stays_silent_is_closed(tls):
+    with harness.serve(tls, "results.db", "--workers=1", "--metrics=127.0.0.1:0") as server:
+        ports = [
+            server.address.rpartition(":")[2],
+            re.search(r"metrics port=(\d+)", "".join(server.log))[1],
+        ]
+        # gRPC's own limit would be two minutes.
+        silent = [socket.create_connection(("127.0.0.1", port), timeout=100) for port in ports]
+        for connection in silent:
+            with connection, connection.makefile("rb") as answer:
+                assert b"opjudge_" not in answer.read()
+        assert ask(server, tls, "status").returncode == 0
+
+
+def test_a_hangup_is_ignored(tls):
+    with harness.serve(tls, "results.db", "--workers=1") as server:
+        server.process.send_signal(signal.SIGHUP)
+        assert judge_one_call(server, tls, "after")[0].status == "pass"
 
 
 def test_without_an_address_for_metrics_there_is_one_port(server):
@@ -211,11 +216,14 @@ def test_a_bad_configuration_is_refused_by_name(content, named):
     assert (done.returncode, named in done.stderr) == (2, True), done.stderr
 
 
-def test_a_database_of_the_first_schema_opens_whole():
-    shutil.copy(SCHEMA_1, "old.db")
+@pytest.mark.parametrize("fixture", sorted(STORES.iterdir()), ids=lambda path: path.stem)
+def test_a_database_of_an_earlier_schema_opens_whole(fixture):
+    shutil.copy(fixture, "old.db")
     before = harness.opjudge("report", "--db=old.db", "--format=json").stdout
-    assert Path("old.db").read_bytes() == SCHEMA_1.read_bytes()
+    assert Path("old.db").read_bytes() == fixture.read_bytes()
     assert json.loads(before)["totals"]["passed"] == 4
+    call = json.loads(before)["verdicts"][0]["id"]
+    assert "did not fail" in harness.opjudge("repro", call, "--db=old.db", "--out=unused").stderr
 
     assert harness.run(harness.python("import torch; torch.ones(1)"), "--db=old.db").status == 0
     assert harness.opjudge("report", "first", "--db=old.db", "--format=json").stdout == before

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from harness import TIME_LIMIT, children, opjudge, python, serve
+from harness import TIME_LIMIT, children, eventually, opjudge, python, serve
 from opjudge import Error, Judge
-from outages import advised_command, bytes_in, flaky_link, json_lines, stored, until
+from outages import advised_command, bytes_in, flaky_link, json_lines, stored
 
 # More calls than a process may keep in memory.
 MANY = 9000
@@ -62,7 +62,7 @@ def running(server, *flags):
         try:
             job = Job(process)
             job.train(1)
-            until(lambda: json_lines("v.jsonl"))
+            eventually(lambda: json_lines("v.jsonl"))
             yield job
         finally:
             if process.poll() is None:
@@ -107,7 +107,7 @@ def test_the_job_goes_on_while_the_server_is_killed(own):
         with restarted(own):
             job.train(2000)
         with restarted(own):
-            until(lambda: bytes_in("spill") == 0)
+            eventually(lambda: bytes_in("spill") == 0)
             job.train(10)
             assert_ends_well(job, own.db)
 
@@ -149,7 +149,7 @@ def test_past_the_cap_and_the_stall_limit_calls_are_counted_until_there_is_room(
         job.train(MANY + 1000)
         assert 0 < bytes_in("spill") <= 64 << 10
         with restarted(own):
-            until(lambda: job.train(1) or json_lines("v.jsonl")[-1]["step"] > 1)
+            eventually(lambda: job.train(1) or json_lines("v.jsonl")[-1]["step"] > 1)
             assert job.finish() == 2
     report = stored(own.db)
     (unchecked,) = report["unchecked"]
@@ -164,9 +164,9 @@ def test_ctrl_c_ends_a_held_training_and_leaves_a_recording(own):
     with running(own, "--max-spill=64KiB", "--max-stall=1h") as job:
         kill(own)
         job.train(8192)
-        until(lambda: bytes_in("spill") > 60 << 10)
+        eventually(lambda: bytes_in("spill") > 60 << 10)
         job.start(MANY)
-        until(job.is_held)
+        eventually(job.is_held)
         job.process.send_signal(signal.SIGINT)
         assert job.finish() == 128 + signal.SIGINT
     assert "undelivered" in job.stderr

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import TIME_LIMIT, Run, opjudge, python, run
-from outages import advised_command, json_lines, stored, until
+from harness import TIME_LIMIT, Run, eventually, opjudge, python, run
+from outages import advised_command, json_lines, stored
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "recording" / "v1"
 
@@ -155,7 +155,7 @@ def test_a_full_disk_leaves_a_readable_recording():
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen([*command, *python(code)], text=True, **pipes) as process:
         # Once the command has started, so that the limit is the agent's alone.
-        until(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text)
+        eventually(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text)
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (20 << 20, 20 << 20))
         stdout, stderr = process.communicate("\n", TIME_LIMIT)
     assert (process.returncode, stdout) == (2, "done\n")
@@ -175,7 +175,7 @@ def test_watch_takes_growing_files_and_new_runs(segment):
     command = ["opjudge", "submit", "--watch", "copy", "--json", "watched.jsonl"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as watcher:
         try:
-            until(lambda: len(json_lines("watched.jsonl")) == 2)
+            eventually(lambda: len(json_lines("watched.jsonl")) == 2)
             with segment.open("ab") as file:
                 file.write(whole[-5:])
             Path("end").rename(end)

@@ -12,8 +12,11 @@ from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import pytest
+import torch
 
 import harness
+import opjudge
+from programs.faults import overridden
 
 ODD_NAME = '</script><img src=x onerror="title=1">{{plotly}}]]>&\x1b\uffff'
 JOB = f"""
@@ -43,6 +46,10 @@ def report(db, *words):
     done = harness.opjudge("report", "--db", db, *words)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def data_of(page):
+    return json.loads(re.search(r'(?s)application/json">(.*?)</script>', page)[1])
 
 
 def test_against_tells_a_finding_that_is_gone_from_one_that_was_not_checked(db):
@@ -87,7 +94,7 @@ set("search", "", "input");
 set("status", "pass", "change");
 const found = {all, searched, passing: seen(), title: document.title};
 onload = () => {
-  for (const what of ["img", ".point", ".bars .point"])
+  for (const what of ["img", ".point", ".bars .point", "#map .hm image"])
     found[what] = document.querySelectorAll(what).length;
   document.title = "found:" + encodeURIComponent(JSON.stringify(found));
 };
@@ -110,6 +117,8 @@ def test_the_page_shows_searches_and_keeps_names_as_text(db):
     found = browse(report(db, "--format=html"))
     assert (found["title"], found["img"]) == (f"{ODD_NAME[:-2]} - opjudge", 0)
     assert found[".point"] > found[".bars .point"] > 0
+    assert found["#map .hm image"] == 1
+    assert "opjudge repro " in found["all"]["findings"]
     for part in ("findings", "modules", "calls"):
         assert ODD_NAME[:-2] in found["all"][part]
     assert re.findall(r"aten::\w+", found["all"]["findings"]) == ["aten::tanh", "aten::cos"]
@@ -127,7 +136,31 @@ def test_the_page_does_not_grow_with_the_run(db):
                 [2**doubling],
             )
     page = report("long.db", "--format=html")
-    data = json.loads(re.search(r'(?s)application/json">(.*?)</script>', page)[1])
+    data = data_of(page)
     assert sum(share["fail"] for share in data["stretches"]) == data["totals"]["failed"] == 2**14
     assert (data["stretch_steps"], len(data["calls"])) == (16, 100)
     assert len(page) - len(report(db, "--format=html")) < 200_000
+
+
+def test_the_map_shows_where_the_errors_lie_and_the_finding_what_sets_them_apart():
+    def tanh_with_a_bad_corner(x):
+        result = torch.tanh(x, out=torch.empty(x.shape))
+        if not x.is_contiguous():
+            result[-4:, :2] = 0
+        return result
+
+    x = torch.rand(128, 128) + 1
+    with (
+        overridden("tanh", tanh_with_a_bad_corner),
+        opjudge.Judge(db="map.db") as judge,
+        judge.capture(),
+    ):
+        x.tanh(), x.t().tanh()
+    data = data_of(report("map.db", "--format=html"))
+    assert (
+        data["failures"][0]["contrast"]
+        == "fails only with non-contiguous inputs; 1 other call passes"
+    )
+    [cells] = data["maps"]
+    assert (cells["shape"], cells["columns"]) == ([128, 128], 64)
+    assert [cell for cell, ratio in enumerate(cells["ratios"]) if ratio > 1] == [31 * 64]

@@ -10,7 +10,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -18,6 +17,7 @@ import torch
 
 import harness
 import opjudge
+from harness import eventually
 from test_plugin import build
 
 aten = torch.ops.aten
@@ -66,13 +66,6 @@ def attempt(judge, action, target=""):
     outcome = re.search("<(.*)>", verdict.reason)
     assert outcome, verdict
     return outcome[1]
-
-
-def eventually(holds):
-    deadline = time.monotonic() + 60
-    while not holds() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return holds()
 
 
 def test_a_worker_reads_no_file(lab, client):
@@ -128,7 +121,7 @@ def test_a_worker_inherits_no_descriptor(tls):
         subprocess.Popen(command, stderr=log, pass_fds=[log.fileno()]) as server,
     ):
         try:
-            assert eventually(lambda: "listening on" in Path("log").read_text())
+            eventually(lambda: "listening on" in Path("log").read_text())
             [worker] = harness.children(server.pid)
             held = [str(link.readlink()) for link in Path(f"/proc/{worker}/fd").iterdir()]
         finally:
@@ -150,7 +143,7 @@ opjudge.Judge(*sys.argv[1:]).check("probe::attempt", (x, "hang", ""), {}, x)"""
         [worker] = harness.children(server.process.pid)
         with subprocess.Popen([*harness.python(code), server.address, tls], process_group=0) as job:
             try:
-                assert eventually(lambda: "memfd:" in Path(f"/proc/{worker}/maps").read_text())
+                eventually(lambda: "memfd:" in Path(f"/proc/{worker}/maps").read_text())
                 server.process.kill()
             finally:
                 os.killpg(job.pid, signal.SIGKILL)
@@ -161,7 +154,7 @@ opjudge.Judge(*sys.argv[1:]).check("probe::attempt", (x, "hang", ""), {}, x)"""
             return "zombie" in status.read_text()
         return True
 
-    assert eventually(is_dead)
+    eventually(is_dead)
 
 
 def forbid_filters():

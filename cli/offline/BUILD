@@ -57,6 +57,7 @@ cc_library(
     deps = [
         ":certs",
         ":report",
+        ":repro",
         ":runs",
         ":status",
         "//cli:flags",
@@ -85,6 +86,7 @@ cc_library(
     hdrs = ["source.h"],
     visibility = ["//cli:__pkg__"],
     deps = [
+        "//cli:shell",
         "//client/transport:connection",
         "//common/tls:identity",
         "//server/sink:archive",
@@ -102,6 +104,21 @@ cc_library(
         ":source",
         "//client/transport:connection",
         "//server/report:text",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "repro",
+    srcs = ["repro.cc"],
+    hdrs = ["repro.h"],
+    deps = [
+        ":source",
+        "//cli:installation",
+        "//cli:shell",
+        "//server/report:text",
+        "//server/repro:safetensors",
+        "//server/repro:script",
         "@conda//:absl",
     ],
 )

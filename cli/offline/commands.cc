@@ -12,6 +12,7 @@
 #include "cli/flags.h"
 #include "cli/offline/certs.h"
 #include "cli/offline/report.h"
+#include "cli/offline/repro.h"
 #include "cli/offline/runs.h"
 #include "cli/offline/status.h"
 #include "server/report/text.h"
@@ -95,6 +96,21 @@ void AddReport(CLI::App& app, int& exit_status) {
   });
 }
 
+void AddRepro(CLI::App& app, int& exit_status) {
+  CLI::App* repro = app.add_subcommand("repro", "Write a script that reproduces a failing call");
+  const auto options = std::make_shared<ReproOptions>();
+  repro->add_option("CALL", options->call, "The call's id, as the report shows it")
+      ->type_name("")
+      ->required();
+  AddSourceFlags(*repro, options->source);
+  repro->add_option("--out", options->folder, "The folder for repro.py and its tensors")
+      ->type_name("DIR")
+      ->check(RejectEmpty)
+      ->required();
+  repro->callback(
+      [options, &exit_status] { exit_status = Finish(WriteReproducer(*options, std::cout)); });
+}
+
 }  // namespace
 
 void AddOfflineCommands(CLI::App& app, int& exit_status) {
@@ -102,6 +118,7 @@ void AddOfflineCommands(CLI::App& app, int& exit_status) {
                   [&exit_status](const absl::Status& status) { exit_status = Finish(status); });
   AddRuns(app, exit_status);
   AddReport(app, exit_status);
+  AddRepro(app, exit_status);
   AddStatus(app, exit_status);
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
+#include "cli/shell.h"
 #include "server/sink/run_message.h"
 #include "server/sink/sqlite_sink.h"
 
@@ -54,6 +55,19 @@ class RemoteArchive final : public Archive {
     return Explain(reader->Finish());
   }
 
+  absl::Status ReadEvidence(std::string_view call, v1::Evidence& evidence,
+                            OnPiece on_piece) override {
+    grpc::ClientContext context;
+    v1::ReadEvidenceRequest request;
+    request.set_call(call);
+    const auto reader = connection_->stub().ReadEvidence(&context, request);
+    for (v1::ReadEvidenceResponse part; reader->Read(&part);) {
+      if (part.has_evidence()) evidence = part.evidence();
+      ABSL_RETURN_IF_ERROR(on_piece(part.data()));
+    }
+    return Explain(reader->Finish());
+  }
+
  private:
   absl::Status Explain(const grpc::Status& status) const {
     return status.ok() ? absl::OkStatus() : connection_->Explain(FromGrpc(status));
@@ -65,9 +79,25 @@ class RemoteArchive final : public Archive {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Archive>> OpenArchive(const Source& source) {
-  if (source.server.empty()) return OpenSqliteSink(source.database, SinkAccess::kRead);
-  ABSL_ASSIGN_OR_RETURN(Connection connection, Connection::Remote(source.server, source.tls));
-  return ArchiveOfServer(std::make_shared<Connection>(std::move(connection)));
+  std::unique_ptr<Archive> archive;
+  if (source.server.empty()) {
+    ABSL_ASSIGN_OR_RETURN(archive, OpenSqliteSink(source.database, SinkAccess::kRead));
+  } else {
+    ABSL_ASSIGN_OR_RETURN(Connection connection, Connection::Remote(source.server, source.tls));
+    archive = ArchiveOfServer(std::make_shared<Connection>(std::move(connection)));
+  }
+  archive->set_source_flags(FlagsOf(source));
+  return archive;
+}
+
+std::string FlagsOf(const Source& source) {
+  std::vector<std::string> words;
+  if (!source.server.empty()) {
+    words = {"--server", source.server, "--tls", source.tls.folder};
+  } else if (source.database != kDefaultDatabase) {
+    words = {"--db", source.database};
+  }
+  return words.empty() ? "" : " " + ShellCommand(words);
 }
 
 std::unique_ptr<Archive> ArchiveOfServer(std::shared_ptr<const Connection> connection) {

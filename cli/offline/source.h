@@ -11,6 +11,8 @@
 
 namespace opjudge {
 
+inline constexpr char kDefaultDatabase[] = "opjudge.db";
+
 struct Source {
   std::string database;
   // If named, it takes the place of the database.
@@ -19,6 +21,8 @@ struct Source {
 };
 
 absl::StatusOr<std::unique_ptr<Archive>> OpenArchive(const Source& source);
+// As `Archive::source_flags`.
+std::string FlagsOf(const Source& source);
 std::unique_ptr<Archive> ArchiveOfServer(std::shared_ptr<const Connection> connection);
 
 }  // namespace opjudge

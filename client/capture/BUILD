@@ -39,6 +39,7 @@ cc_library(
         "//common:random_id",
         "//common:shared_memory",
         "//common:upb",
+        "//proto:enums",
     ],
 )
 
@@ -84,6 +85,7 @@ cc_library(
     srcs = ["session.cc"],
     hdrs = ["session.h"],
     deps = [
+        ":counter",
         ":courier",
         ":draws",
         ":filter",
@@ -142,6 +144,7 @@ cc_library(
         ":tracker",
         ":triage",
         "//common:left_out_steps",
+        "//common:loss_scaling",
         "@conda//:torch",
     ],
 )
@@ -198,12 +201,17 @@ cc_library(
     srcs = ["taken_call.cc"],
     hdrs = ["taken_call.h"],
     deps = [
+        ":copies",
         ":draws",
         ":numerics",
         ":operators",
+        ":self_check",
         ":session",
         ":snapshot",
+        ":substitution",
         ":triage",
+        "//common/aten:for_each_tensor",
+        "//common/aten:non_finite",
         "@conda//:torch",
     ],
 )
@@ -245,4 +253,62 @@ cc_library(
     name = "idle_threads",
     srcs = ["idle_threads.cc"],
     hdrs = ["idle_threads.h"],
+)
+
+cc_library(
+    name = "copies",
+    srcs = ["copies.cc"],
+    hdrs = ["copies.h"],
+    deps = [
+        "//common:layout",
+        "//common/aten:for_each_tensor",
+        "//common/aten:pack",
+        "//common/aten:plain_dispatch",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "perturbations",
+    srcs = ["perturbations.cc"],
+    hdrs = ["perturbations.h"],
+    deps = [
+        ":copies",
+        "//common/aten:dtype",
+        "//common/aten:pack",
+        "//common/aten:swap_rows",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "self_check",
+    srcs = ["self_check.cc"],
+    hdrs = ["self_check.h"],
+    deps = [
+        ":copies",
+        ":draws",
+        ":operators",
+        ":perturbations",
+        ":site",
+        ":snapshot",
+        "//common/aten:dtype",
+        "//common/aten:for_each_tensor",
+        "//common/aten:pack",
+        "//common/aten:plain_dispatch",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "substitution",
+    srcs = ["substitution.cc"],
+    hdrs = ["substitution.h"],
+    deps = [
+        ":session",
+        ":snapshot",
+        "//common:substitute",
+        "//common/aten:pack",
+        "@conda//:torch",
+    ],
 )

@@ -33,16 +33,19 @@ uint64_t StateOf(at::Generator generator) {
 
 }  // namespace
 
+std::vector<at::Generator> GeneratorsOf(c10::ArrayRef<const c10::IValue> arguments,
+                                        c10::Device device) {
+  const auto* given = std::ranges::find_if(arguments, &c10::IValue::isGenerator);
+  if (given != arguments.end()) return {given->toGenerator()};
+  std::vector<at::Generator> generators = {at::globalContext().defaultGenerator(device)};
+  // A young backend draws on the CPU.
+  if (!device.is_cpu()) generators.push_back(at::globalContext().defaultGenerator(c10::kCPU));
+  return generators;
+}
+
 GeneratorWatch::GeneratorWatch(c10::ArrayRef<const c10::IValue> arguments, c10::Device device) {
   try {
-    const auto* given = std::ranges::find_if(arguments, &c10::IValue::isGenerator);
-    if (given != arguments.end()) {
-      generators_ = {given->toGenerator()};
-    } else {
-      generators_ = {at::globalContext().defaultGenerator(device)};
-      // A young backend draws on the CPU.
-      if (!device.is_cpu()) generators_.push_back(at::globalContext().defaultGenerator(c10::kCPU));
-    }
+    generators_ = GeneratorsOf(arguments, device);
     for (const at::Generator& generator : generators_) states_.push_back(StateOf(generator));
   } catch (const std::exception&) {
     generators_.clear();

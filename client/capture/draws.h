@@ -22,6 +22,10 @@ struct Draw {
   uint64_t sequence = 0;
 };
 
+// Those that a call may draw from. Throws if the device does not show its own.
+std::vector<at::Generator> GeneratorsOf(c10::ArrayRef<const c10::IValue> arguments,
+                                        c10::Device device);
+
 // Watches the generators that a random call may use, from before it to after it.
 class GeneratorWatch {
  public:

@@ -33,7 +33,8 @@ Filter::Filter(Selection selection)
       op_lists_{{{"--ops", selection_.ops, MatchesOperator, false},
                  {"--exclude-ops", selection_.excluded_ops, MatchesOperator, true}}},
       module_lists_{{{"--modules", selection_.modules, MatchesModule, false},
-                     {"--exclude-modules", selection_.excluded_modules, MatchesModule, true}}} {
+                     {"--exclude-modules", selection_.excluded_modules, MatchesModule, true}}},
+      fixed_{"--fix", selection_.fixed_ops, MatchesOperator, false} {
   for (const auto& [phase, name] : selection_.phases) {
     phase_matches_.emplace_back(kMatch, "--phase " + name);
   }
@@ -72,7 +73,11 @@ bool Filter::AdmitsDevice(Outbox& outbox, bool on_cpu_beside_accelerator) {
   return !on_cpu_beside_accelerator || selection_.include_cpu || LeaveOut(outbox, on_cpu_);
 }
 
-bool Filter::AdmitsPlace(Outbox& outbox, const Operator& op, const Position& position) {
+bool Filter::Fixes(Outbox& outbox, const Operator& op) {
+  return !fixed_.globs.empty() && Admits(outbox, fixed_, op.name);
+}
+
+bool Filter::AdmitsPlace(Outbox& outbox, const Operator& op, const Position& position, bool fixed) {
   // Every filter sees the call, so that none is blamed for what another has left out.
   Counter* refusal = selection_.phases.empty() ? nullptr : &other_phases_;
   for (std::size_t index = 0; index < selection_.phases.size(); ++index) {
@@ -83,7 +88,7 @@ bool Filter::AdmitsPlace(Outbox& outbox, const Operator& op, const Position& pos
   static const Site kNowhere;
   const std::string& module = (position.site != nullptr ? *position.site : kNowhere).module;
   for (Globs& list : op_lists_) {
-    if (!Admits(outbox, list, op.name) && refusal == nullptr) refusal = &list.left_out;
+    if (!Admits(outbox, list, op.name) && !fixed && refusal == nullptr) refusal = &list.left_out;
   }
   for (Globs& list : module_lists_) {
     if (!Admits(outbox, list, module) && refusal == nullptr) refusal = &list.left_out;
@@ -107,11 +112,12 @@ void Filter::Announce(Outbox& outbox) {
   if (!selection_.ranks.empty()) ranks_matches_.Add(outbox, 0);
   if (!selection_.steps.empty()) steps_matches_.Add(outbox, 0);
   for (Counter& matches : phase_matches_) matches.Add(outbox, 0);
-  for (const auto* lists : {&op_lists_, &module_lists_}) {
-    for (const Globs& list : *lists) {
-      for (const std::string& glob : list.globs) outbox.Count(kMatch, list.flag + " " + glob, 0);
-    }
-  }
+  const auto announce = [&](const Globs& list) {
+    for (const std::string& glob : list.globs) outbox.Count(kMatch, list.flag + " " + glob, 0);
+  };
+  std::ranges::for_each(op_lists_, announce);
+  std::ranges::for_each(module_lists_, announce);
+  announce(fixed_);
 }
 
 bool Filter::Admits(Outbox& outbox, Globs& list, const std::string& name) {

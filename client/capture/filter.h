@@ -37,7 +37,10 @@ class Filter {
   // First. It counts the step rather than the call, since most calls of that step are never seen.
   bool AdmitsStep(Outbox& outbox, uint32_t rank, uint64_t step);
   bool AdmitsDevice(Outbox& outbox, bool on_cpu_beside_accelerator);
-  bool AdmitsPlace(Outbox& outbox, const Operator& op, const Position& position);
+  // Whether `--fix` names the operator. Counts no call.
+  bool Fixes(Outbox& outbox, const Operator& op);
+  // A call that is `fixed` passes the filters on operators.
+  bool AdmitsPlace(Outbox& outbox, const Operator& op, const Position& position, bool fixed);
   bool SampleHasRoom(Outbox& outbox, uint64_t signature);
   // Last, so that only calls that are judged use up the sample.
   bool AdmitsSample(Outbox& outbox, uint64_t signature);
@@ -73,6 +76,7 @@ class Filter {
   std::array<std::optional<uint64_t>, 2> counted_steps_;
   std::array<Globs, 2> op_lists_;
   std::array<Globs, 2> module_lists_;
+  Globs fixed_;
 };
 
 }  // namespace opjudge

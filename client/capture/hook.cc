@@ -16,6 +16,7 @@
 #include "client/capture/tracker.h"
 #include "client/capture/triage.h"
 #include "common/left_out_steps.h"
+#include "common/loss_scaling.h"
 
 namespace opjudge {
 
@@ -96,26 +97,39 @@ const Position& Locate(Session& session, const Position& rough) {
   return *nesting.position;
 }
 
-// The call's signature, if it is to be taken. Otherwise it is counted, unless it is the compiler's.
-std::optional<uint64_t> Choose(const OpenCall& call, const Operator& op, const Triage& triage,
-                               c10::ArrayRef<const c10::IValue> arguments,
-                               const Position& position) {
+// The server has a reference for nearly all of PyTorch's own operators, and that tells more than
+// any rerun but a repeated one.
+opjudge_v1_SelfCheckMode SelfCheckOf(const Selection& selection, const Operator& op) {
+  const bool wanted = selection.self_check == opjudge_v1_SELF_CHECK_MODE_REPEAT ||
+                      !op.name.starts_with("aten::") || !selection.ops.empty();
+  return wanted ? selection.self_check : opjudge_v1_SELF_CHECK_MODE_UNSPECIFIED;
+}
+
+// Empty if the call is not to be taken. It is then counted, unless it is the compiler's.
+std::optional<TakenCall::Treatment> Choose(const OpenCall& call, const Operator& op,
+                                           const Triage& triage,
+                                           c10::ArrayRef<const c10::IValue> arguments,
+                                           const Position& position) {
   Filter& filter = call.state->filter;
   Outbox& outbox = call.line->outbox;
   const bool cpu_only = !triage.touches_accelerator() &&
                         (accelerator_declared || c10::is_privateuse1_backend_registered());
-  if (!filter.AdmitsDevice(outbox, cpu_only) || !filter.AdmitsPlace(outbox, op, position)) {
-    return std::nullopt;
-  }
+  if (!filter.AdmitsDevice(outbox, cpu_only)) return std::nullopt;
+  const bool fixes = filter.Fixes(outbox, op);
+  if (!filter.AdmitsPlace(outbox, op, position, fixes)) return std::nullopt;
   const char* invisible = WhyNotVisible(op, arguments);
   const uint64_t signature = invisible == nullptr ? SignatureOf(op.name, arguments) : 0;
-  if (invisible == nullptr && !filter.SampleHasRoom(outbox, signature)) return std::nullopt;
+  if (invisible == nullptr && !fixes && !filter.SampleHasRoom(outbox, signature))
+    return std::nullopt;
   if (IsCompilers(Locate(*call.state->session, position))) return std::nullopt;
   if (invisible != nullptr) {
     outbox.Count(opjudge_v1_TALLY_KIND_NOT_VISIBLE, invisible);
+    if (fixes) outbox.Count(opjudge_v1_TALLY_KIND_NOT_REPLACEABLE, op.name);
     return std::nullopt;
   }
-  return filter.AdmitsSample(outbox, signature) ? std::optional(signature) : std::nullopt;
+  if (!fixes && !filter.AdmitsSample(outbox, signature)) return std::nullopt;
+  const Selection& selection = filter.selection();
+  return {{signature, selection.overflow_only, fixes, SelfCheckOf(selection, op)}};
 }
 
 // Puts a call that goes to a kernel into exactly one place: a tally, or `call.taken`.
@@ -132,11 +146,14 @@ void Account(OpenCall& call, std::shared_ptr<const Operator> op, const Triage& t
     AttributeNextNodes(nullptr);
     return CloseGate(state, position);
   }
-  const std::optional<uint64_t> signature = Choose(call, *op, triage, arguments, position);
+  if (IsLossScaling(op->name)) call.line->outbox.Count(opjudge_v1_TALLY_KIND_LOSS_SCALING, "");
+  if (op->kind == Operator::Kind::kCollective) SelfCheck::NoteCollective();
+  const std::optional<TakenCall::Treatment> treatment =
+      Choose(call, *op, triage, arguments, position);
   NoteBeginning(ledger, op->name, nesting.position.value_or(position));
-  if (!signature) return;
-  call.taken.emplace(*call.line, std::move(op), triage, arguments, *signature,
-                     Locate(*state.session, position));
+  if (!treatment) return;
+  call.taken.emplace(*call.line, state.session->locator(), std::move(op), triage, arguments,
+                     *treatment, Locate(*state.session, position));
   if (call.taken->is_generic()) nesting.generic = &*call.taken;
 }
 
@@ -222,7 +239,8 @@ Capture::Capture(std::shared_ptr<Session> session, Options options) {
   Filter& filter = session->FilterFor(options.selection);
   // Where most calls go unchecked, the training's own speed matters more.
   const Selection& chosen = filter.selection();
-  if (!chosen.sample && chosen.steps.empty() && chosen.ranks.empty() && chosen.ops.empty()) {
+  if (!chosen.sample && !chosen.overflow_only && chosen.steps.empty() && chosen.ranks.empty() &&
+      chosen.ops.empty()) {
     idle_threads_.emplace();
   }
   const Line* line = session->line_if_connected();

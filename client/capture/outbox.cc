@@ -110,15 +110,16 @@ void Outbox::Release(const Block& block) {
 }
 
 uint64_t Outbox::Send(opjudge_v1_Call* call, upb_Arena* arena, std::vector<Block> blocks,
-                      bool urgent) {
-  for (const Block& block : blocks) {
-    opjudge_v1_Blob* blob = opjudge_v1_Call_add_blobs(call, arena);
+                      const Wishes& wishes) {
+  const auto describe = [](const Block& block, opjudge_v1_Blob* blob) {
     opjudge_v1_Blob_set_offset(blob, block.offset);
     opjudge_v1_Blob_set_size(blob, block.size);
-  }
+  };
+  for (const Block& block : blocks) describe(block, opjudge_v1_Call_add_blobs(call, arena));
   opjudge_v1_CaptureMessage* message = opjudge_v1_CaptureMessage_new(arena);
   opjudge_v1_CaptureMessage_set_call(message, call);
-  opjudge_v1_CaptureMessage_set_urgent(message, urgent);
+  opjudge_v1_CaptureMessage_set_urgent(message, wishes.urgent);
+  if (wishes.room) describe(*wishes.room, opjudge_v1_CaptureMessage_mutable_room(message, arena));
 
   const std::scoped_lock lock(mutex_);
   HoldUntil([&] { return unreleased_.size() < options_.window_calls; });
@@ -126,6 +127,19 @@ uint64_t Outbox::Send(opjudge_v1_Call* call, upb_Arena* arena, std::vector<Block
   if (!channel_.Send(Serialize(message, arena))) ledger_.Abandon(kAgentGone);
   unreleased_.push_back(std::move(blocks));
   return sent_++;
+}
+
+bool Outbox::HoldForVerdict(uint64_t sequence) {
+  const std::scoped_lock lock(mutex_);
+  HoldUntil([&] { return sequence < sent_ - unreleased_.size(); });
+  return sequence < ledger_.settled();
+}
+
+void Outbox::ReleaseAfter(std::optional<uint64_t> sequence, const Block& block) {
+  const std::scoped_lock lock(mutex_);
+  const uint64_t oldest = sent_ - unreleased_.size();
+  if (!sequence || *sequence < oldest) return allocator_.Free(block.offset, block.size);
+  unreleased_[*sequence - oldest].push_back(block);
 }
 
 void Outbox::NoteLoss(const std::exception& cause) {
@@ -142,7 +156,7 @@ void Outbox::Count(opjudge_v1_TallyKind kind, std::string_view what, uint64_t co
 
 Ledger::Tally& Outbox::FindTally(opjudge_v1_TallyKind kind, std::string_view what) {
   // Each kind keeps to its share of the ledger, so that there is always room for "others".
-  constexpr std::size_t kShare = Ledger::kMaxTallies / 6 - 1;
+  constexpr std::size_t kShare = Ledger::kMaxTallies / opjudge_v1_TALLY_KIND_REPLACEMENT_LOST - 1;
   const std::scoped_lock lock(tallies_mutex_);
   auto& of_kind = tallies_[kind];
   if (of_kind.size() >= kShare && !of_kind.contains(what)) what = "others";

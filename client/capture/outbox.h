@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -47,6 +48,13 @@ class Outbox {
     uint64_t size;
   };
 
+  struct Wishes {
+    // Someone waits for the verdict.
+    bool urgent = false;
+    // For the call's substitute.
+    std::optional<Block> room;
+  };
+
   // Connects to the agent of that name. Throws std::system_error.
   Outbox(std::string_view agent, const Options& options);
   ~Outbox();
@@ -58,7 +66,13 @@ class Outbox {
   std::byte* data(const Block& block) const { return memory_->data() + block.offset; }
 
   // Gives the call the next sequence number, which it returns, and takes `blocks` as its blobs.
-  uint64_t Send(opjudge_v1_Call* call, upb_Arena* arena, std::vector<Block> blocks, bool urgent);
+  uint64_t Send(opjudge_v1_Call* call, upb_Arena* arena, std::vector<Block> blocks,
+                const Wishes& wishes);
+  // Waits as for room, and returns whether that call has its verdict. It has none if it was
+  // spilled.
+  bool HoldForVerdict(uint64_t sequence);
+  // Releases the block once the agent is done with that call, if there is one.
+  void ReleaseAfter(std::optional<uint64_t> sequence, const Block& block);
 
   // Tells the agent that someone waits. Returns how many calls were sent so far.
   uint64_t Flush();

@@ -45,6 +45,25 @@ Line* Session::line_if_connected() {
   return line_.get();
 }
 
+void Session::AwaitVerdicts(const std::function<void()>& meanwhile) {
+  constexpr std::chrono::milliseconds kInterval{100};
+  CheckConnection();
+  Line* line = line_if_connected();
+  if (line == nullptr) return;
+  line->courier.Drain();
+  const uint64_t calls = line->outbox.Flush();
+  while (!line->outbox.Await(calls, kInterval)) meanwhile();
+}
+
+void Session::Drain() {
+  if (Line* line = line_if_connected()) line->courier.Drain();
+}
+
+void Session::End() {
+  Drain();
+  if (Line* line = line_if_connected()) line->outbox.ledger().MarkOrderlyEnd();
+}
+
 Filter& Session::FilterFor(const std::string& selection) {
   const auto lock = LockAgainstFork();
   return filters_.try_emplace(selection, Selection::Parse(selection)).first->second;

@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
 
+#include "client/capture/counter.h"
 #include "client/capture/courier.h"
 #include "client/capture/draws.h"
 #include "client/capture/filter.h"
@@ -24,6 +26,7 @@ struct Line {
   Outbox outbox;
   SignatureCounter taken;
   DrawHistory draws;
+  Counter without_overflow{opjudge_v1_TALLY_KIND_NO_OVERFLOW, "--overflow-only"};
   Courier courier;
 };
 
@@ -44,6 +47,14 @@ class Session {
 
   // Throws what `line` has thrown in this process, if anything.
   void CheckConnection();
+
+  // Returns once every call so far has its verdict, and runs `meanwhile` ten times a second. Throws
+  // std::runtime_error if one never will.
+  void AwaitVerdicts(const std::function<void()>& meanwhile);
+  // Sends what is still on its way from a device.
+  void Drain();
+  // Drains, and notes that the process has not crashed.
+  void End();
 
   // The same filter for the same text, so that a sample spans several captures. Throws what
   // Selection::Parse does.

@@ -32,6 +32,10 @@ class Locator {
 
   // Tells the optimizer whose step is beginning from others. Null if the stack shows none.
   virtual const void* Optimizer() = 0;
+
+  // After a kernel in that language has thrown: clears the language's own error, and returns its
+  // text. Empty if there is none.
+  virtual std::string TakeError() = 0;
 };
 
 }  // namespace opjudge

@@ -76,8 +76,34 @@ void Snapshot::SetUnreadable(std::string_view what) {
   opjudge_v1_Call_set_unreadable(call_, CopyInto(arena_.get(), what));
 }
 
-void Snapshot::CopyTensors(bool may_fill_host_later) {
-  const std::vector<at::Tensor> tensors = encoder_.TakeTensors();
+opjudge_v1_SelfCheck* Snapshot::self_check() {
+  return opjudge_v1_Call_mutable_self_check(call_, arena_.get());
+}
+
+void Snapshot::SetObstacle(std::string_view obstacle) {
+  opjudge_v1_SelfCheck_set_obstacle(self_check(), CopyInto(arena_.get(), obstacle));
+}
+
+void Snapshot::AddRerun(const Rerun& rerun) {
+  opjudge_v1_Rerun* message = opjudge_v1_SelfCheck_add_reruns(self_check(), arena_.get());
+  const auto encode = [&](const c10::IValue& value) { return encoder_.Encode(value, nullptr); };
+  std::ranges::transform(
+      rerun.results, opjudge_v1_Rerun_resize_results(message, rerun.results.size(), arena_.get()),
+      encode);
+  std::ranges::transform(
+      rerun.mutated, opjudge_v1_Rerun_resize_mutated(message, rerun.mutated.size(), arena_.get()),
+      encode);
+  CopyTensors();
+}
+
+void Snapshot::AskForSubstitute(const std::vector<at::Tensor>& outputs) {
+  for (std::size_t blob = blocks_.size() - outputs.size(); blob < blocks_.size(); ++blob) {
+    opjudge_v1_Call_add_substituted_blobs(call_, blob, arena_.get());
+  }
+}
+
+std::vector<at::Tensor> Snapshot::CopyTensors(bool may_fill_host_later) {
+  std::vector<at::Tensor> tensors = encoder_.TakeTensors();
   if (may_fill_host_later && std::ranges::any_of(tensors, &at::Tensor::is_cpu)) {
     for (const c10::Stream& stream : streams_) stream.synchronize();
   }
@@ -91,6 +117,7 @@ void Snapshot::CopyTensors(bool may_fill_host_later) {
       Stage(tensor);
     }
   }
+  return tensors;
 }
 
 void Snapshot::Stage(const at::Tensor& tensor) {
@@ -108,7 +135,7 @@ void Snapshot::Seal() {
   outbox_.ledger().CountCaptured();
 }
 
-uint64_t Snapshot::Send(bool urgent) {
+uint64_t Snapshot::Send(bool urgent, std::optional<Outbox::Block> room) {
   for (const c10::Event& arrival : arrivals_) arrival.synchronize();
   auto staged = staged_.begin();
   std::vector<Outbox::Block> blocks;
@@ -120,13 +147,15 @@ uint64_t Snapshot::Send(bool urgent) {
     }
     blocks.push_back(*block);
   }
-  const uint64_t sequence = drawing_ ? SendDrawing(*drawing_, std::move(blocks), urgent)
-                                     : outbox_.Send(call_, arena_.get(), std::move(blocks), urgent);
+  const Outbox::Wishes wishes{urgent, room};
+  const uint64_t sequence = drawing_ ? SendDrawing(*drawing_, std::move(blocks), wishes)
+                                     : outbox_.Send(call_, arena_.get(), std::move(blocks), wishes);
   blocks_.clear();
   return sequence;
 }
 
-uint64_t Snapshot::SendDrawing(Drawing& drawing, std::vector<Outbox::Block> blocks, bool urgent) {
+uint64_t Snapshot::SendDrawing(Drawing& drawing, std::vector<Outbox::Block> blocks,
+                               const Outbox::Wishes& wishes) {
   const auto write = [](const Draw& draw, opjudge_v1_Draw* message) {
     opjudge_v1_Draw_set_state(message, draw.state);
     opjudge_v1_Draw_set_advanced(message, draw.advanced);
@@ -140,7 +169,7 @@ uint64_t Snapshot::SendDrawing(Drawing& drawing, std::vector<Outbox::Block> bloc
   if (const std::optional<Draw> twin = drawing.history.FindTwin(fingerprint)) {
     write(*twin, opjudge_v1_Draw_mutable_twin(message, arena_.get()));
   }
-  drawing.draw.sequence = outbox_.Send(call_, arena_.get(), std::move(blocks), urgent);
+  drawing.draw.sequence = outbox_.Send(call_, arena_.get(), std::move(blocks), wishes);
   drawing.history.Add(fingerprint, drawing.draw);
   return drawing.draw.sequence;
 }

@@ -31,6 +31,12 @@ struct Position {
 // dropped gives its blocks back.
 class Snapshot {
  public:
+  // Rerun of call.proto.
+  struct Rerun {
+    std::vector<c10::IValue> results;
+    std::vector<c10::IValue> mutated;
+  };
+
   // The outbox must outlive it.
   Snapshot(Outbox& outbox, std::shared_ptr<const Operator> op, const Position& position);
   // For an operator that this process does not have.
@@ -51,10 +57,17 @@ class Snapshot {
   // Asks for a skip, for a call that must get a verdict and cannot be encoded.
   void SetUnreadable(std::string_view what);
 
-  // Copies the tensors that were added since the last time. Those on a device go to pinned memory
-  // in the order of their current stream, which nothing waits for yet. The exception is a call that
-  // `may_fill_host_later`, as a non-blocking copy does, and has CPU tensors among these.
-  void CopyTensors(bool may_fill_host_later = false);
+  opjudge_v1_SelfCheck* self_check();
+  void SetObstacle(std::string_view obstacle);
+  void AddRerun(const Rerun& rerun);
+  // `outputs` are what `CopyTensors` has just returned.
+  void AskForSubstitute(const std::vector<at::Tensor>& outputs);
+
+  // Copies and returns the tensors that were added since the last time. Those on a device go to
+  // pinned memory in the order of their current stream, which nothing waits for yet. The exception
+  // is a call that `may_fill_host_later`, as a non-blocking copy does, and has CPU tensors among
+  // these.
+  std::vector<at::Tensor> CopyTensors(bool may_fill_host_later = false);
 
   // Marks the end of the copies on their streams. From now on the call is owed a verdict.
   void Seal();
@@ -62,7 +75,7 @@ class Snapshot {
   uint64_t bytes() const { return bytes_; }
 
   // Waits for the copies, on any thread, and returns the call's sequence number.
-  uint64_t Send(bool urgent);
+  uint64_t Send(bool urgent, std::optional<Outbox::Block> room = std::nullopt);
 
   Outbox& outbox() const { return outbox_; }
 
@@ -74,7 +87,8 @@ class Snapshot {
   };
 
   void Stage(const at::Tensor& tensor);
-  uint64_t SendDrawing(Drawing& drawing, std::vector<Outbox::Block> blocks, bool urgent);
+  uint64_t SendDrawing(Drawing& drawing, std::vector<Outbox::Block> blocks,
+                       const Outbox::Wishes& wishes);
 
   Outbox& outbox_;
   std::shared_ptr<const Operator> op_;  // owns the schema's text

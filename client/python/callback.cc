@@ -23,11 +23,34 @@ void DismissError() {
       value);
 }
 
+// A thread that Python never ran has no stack, and may hold locks that forbid taking the GIL.
+bool IsPythonThread() {
+  return Py_IsInitialized() != 0 && PyGILState_GetThisThreadState() != nullptr;
+}
+
 }  // namespace
 
+std::string TakePendingError() {
+  if (!IsPythonThread()) return "";
+  const PyGILState_STATE gil = PyGILState_Ensure();
+  std::string text;
+  if (PyErr_Occurred() != nullptr) {
+    PyObject* type = nullptr;
+    PyObject* value = nullptr;
+    PyObject* traceback = nullptr;
+    PyErr_Fetch(&type, &value, &traceback);
+    const Object words(PyObject_Str(value != nullptr ? value : type));
+    const char* bytes = words != nullptr ? PyUnicode_AsUTF8AndSize(words.get(), nullptr) : nullptr;
+    text = bytes != nullptr && *bytes != '\0' ? bytes : "the rerun raised an exception";
+    PyErr_Restore(type, value, traceback);
+    DismissError();
+  }
+  PyGILState_Release(gil);
+  return text;
+}
+
 void EnterPython(const std::function<void()>& work) {
-  // A thread that Python never ran has no stack, and may hold locks that forbid taking the GIL.
-  if (Py_IsInitialized() == 0 || PyGILState_GetThisThreadState() == nullptr) return;
+  if (!IsPythonThread()) return;
   const PyGILState_STATE gil = PyGILState_Ensure();
   try {
     if (PyErr_Occurred() == nullptr) work();

@@ -11,6 +11,7 @@
 #include <unordered_map>
 
 #include "client/capture/site.h"
+#include "client/python/callback.h"
 #include "client/python/object.h"
 
 namespace opjudge::python {
@@ -24,6 +25,7 @@ class FrameLocator final : public Locator {
   const Site* Locate() override { return LocateWithGil(/*recomputation=*/false); }
   const Site* LocateRecomputation() override { return LocateWithGil(/*recomputation=*/true); }
   const void* Optimizer() override;
+  std::string TakeError() override { return TakePendingError(); }
 
  private:
   // As opjudge._stack.Role.

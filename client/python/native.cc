@@ -1,9 +1,7 @@
 // The extension module opjudge._native. _native.pyi describes its functions.
 
-#include <chrono>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -21,8 +19,6 @@ namespace opjudge::python {
 namespace {
 
 constexpr const char* kHandleName = "opjudge.handle";
-// How soon a wait notices Ctrl-C.
-constexpr std::chrono::milliseconds kSignalInterval{100};
 
 PyObject* error_type = nullptr;
 PyObject* interruption_type = nullptr;
@@ -47,16 +43,18 @@ std::shared_ptr<Session> SessionIn(PyObject* capsule) {
 
 Object None() { return Retain(Py_None); }
 
+void WithoutGil(const auto& work) {
+  const ReleasedGil released;
+  work();
+}
+
 Object StartAgent(PyObject* words) {
   std::vector<std::string> command;
   ForEach(words, [&](PyObject* word) {
     command.emplace_back(PyBytes_AsString(Own(PyUnicode_EncodeFSDefault(word)).get()));
   });
   std::shared_ptr<AgentProcess> agent;
-  {
-    const ReleasedGil released;
-    agent = std::make_shared<AgentProcess>(command);
-  }
+  WithoutGil([&] { agent = std::make_shared<AgentProcess>(command); });
   return Own(Py_BuildValue("Oss", Wrap(agent).get(), agent->name().c_str(), agent->run().c_str()));
 }
 
@@ -87,10 +85,7 @@ Object StartCapture(PyObject* arguments) {
 
 Object Release(PyObject* capsule) {
   Handle handle = std::move(HandleIn(capsule));
-  {
-    const ReleasedGil released;
-    handle.reset();
-  }
+  WithoutGil([&] { handle.reset(); });
   return None();
 }
 
@@ -98,49 +93,32 @@ Object Check(PyObject* session_and_claim) {
   const std::shared_ptr<Session> session = SessionIn(PyTuple_GetItem(session_and_claim, 0));
   const Claim claim = ReadClaim(PyTuple_GetItem(session_and_claim, 1));
   std::string id;
-  {
-    const ReleasedGil released;
-    id = SendClaim(*session, claim);
-  }
+  WithoutGil([&] { id = SendClaim(*session, claim); });
   return Own(PyUnicode_FromString(id.c_str()));
 }
 
 Object Wait(PyObject* handle) {
   const std::shared_ptr<Session> session = SessionIn(handle);
-  session->CheckConnection();
-  Line* line = session->line_if_connected();
-  if (line == nullptr) return None();
-  std::optional<uint64_t> calls;
-  while (true) {
-    {
-      const ReleasedGil released;
-      if (!calls) {
-        line->courier.Drain();
-        calls = line->outbox.Flush();
-      }
-      if (line->outbox.Await(*calls, kSignalInterval)) break;
-    }
-    if (PyErr_CheckSignals() != 0) throw PythonError();
-  }
+  WithoutGil([&] {
+    session->AwaitVerdicts([] {
+      const PyGILState_STATE gil = PyGILState_Ensure();
+      const bool interrupted = PyErr_CheckSignals() != 0;
+      PyGILState_Release(gil);
+      if (interrupted) throw PythonError();
+    });
+  });
   return None();
 }
 
-void DrainCourier(Session* session) {
-  if (Line* line = session != nullptr ? session->line_if_connected() : nullptr) {
-    const ReleasedGil released;
-    line->courier.Drain();
-  }
-}
-
 Object Drain(PyObject* /*unused*/) {
-  DrainCourier(CurrentSession().get());
+  if (const std::shared_ptr<Session> session = CurrentSession())
+    WithoutGil([&] { session->Drain(); });
   return None();
 }
 
 Object End(PyObject* handle) {
   const std::shared_ptr<Session> session = SessionIn(handle);
-  DrainCourier(session.get());
-  if (Line* line = session->line_if_connected()) line->outbox.ledger().MarkOrderlyEnd();
+  WithoutGil([&] { session->End(); });
   return None();
 }
 

@@ -69,13 +69,24 @@ std::vector<CapturedCall> Backlog::AwaitCalls(uint64_t& next, const std::stop_to
   return calls;
 }
 
+std::optional<CapturedCall> Backlog::Unanswered(uint64_t sequence) {
+  std::lock_guard lock(mutex_);
+  const Entry* entry = FindUnanswered(sequence);
+  return entry != nullptr ? std::optional(entry->call) : std::nullopt;
+}
+
+Backlog::Entry* Backlog::FindUnanswered(uint64_t sequence) {
+  const auto entry = Find(sequence);
+  const bool waits =
+      entry != entries_.end() && entry->sequence == sequence && entry->answer.verdict == nullptr;
+  return waits ? &*entry : nullptr;
+}
+
 std::optional<CapturedCall> Backlog::Answer(ReceivedVerdict verdict) {
   const uint64_t sequence = verdict.verdict->origin().sequence();
   std::lock_guard lock(mutex_);
-  const auto entry = Find(sequence);
-  if (entry == entries_.end() || entry->sequence != sequence || entry->answer.verdict != nullptr) {
-    return std::nullopt;
-  }
+  Entry* entry = FindUnanswered(sequence);
+  if (entry == nullptr) return std::nullopt;
   entry->answer = std::move(verdict);
   return entry->call;
 }

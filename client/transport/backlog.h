@@ -22,6 +22,8 @@ struct CapturedCall {
   std::shared_ptr<Arena> arena;  // owns `call`
   v1::Call* call = nullptr;
   uint64_t message_bytes = 0;
+  // Where its substitute goes, if the process waits for one.
+  const v1::Blob* room = nullptr;
 };
 
 struct ReceivedVerdict {
@@ -50,6 +52,8 @@ class Backlog {
   // if the backlog is closed and empty.
   std::vector<CapturedCall> AwaitCalls(uint64_t& next, const std::stop_token& stop);
 
+  // Empty if there is no such call, or it has its verdict.
+  std::optional<CapturedCall> Unanswered(uint64_t sequence);
   // Returns the verdict's call. Empty if no call is waiting for it.
   std::optional<CapturedCall> Answer(ReceivedVerdict verdict);
   // Removes the oldest calls, as far as they have verdicts, and returns those.
@@ -70,6 +74,7 @@ class Backlog {
 
   // The first from `sequence` on. Needs `mutex_`.
   std::deque<Entry>::iterator Find(uint64_t sequence);
+  Entry* FindUnanswered(uint64_t sequence);
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "common/substitute.h"
 #include "common/wire/blob_hash.h"
 #include "proto/opjudge/v1/local.pb.h"
 
@@ -68,14 +69,20 @@ class Intake {
     v1::Call* call = message->mutable_call();
     if (call->origin().sequence() != next_sequence_++) return Garbled("a call out of order");
     for (v1::Blob& blob : *call->mutable_blobs()) {
-      if (blob.offset() > memory_.size() || blob.size() > memory_.size() - blob.offset()) {
-        return Garbled("a tensor outside its memory");
-      }
+      if (!IsInside(blob)) return Garbled("a tensor outside its memory");
       bytes_ += blob.size();
       if (hashing_ == Hashing::kOn) Hash(blob);
     }
-    calls.push_back({arena_, call, bytes.size()});
+    const v1::Blob* room = message->has_room() ? &message->room() : nullptr;
+    if (room != nullptr && (!IsInside(*room) || room->size() < sizeof(SubstituteRoom))) {
+      return Garbled("a tensor outside its memory");
+    }
+    calls.push_back({arena_, call, bytes.size(), room});
     return absl::OkStatus();
+  }
+
+  bool IsInside(const v1::Blob& blob) const {
+    return blob.offset() <= memory_.size() && blob.size() <= memory_.size() - blob.offset();
   }
 
   void Hash(v1::Blob& blob) const {

@@ -1,11 +1,13 @@
 #include "client/transport/stream.h"
 
+#include <cstring>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "common/substitute.h"
 #include "common/wire/limits.h"
 
 namespace opjudge {
@@ -46,6 +48,7 @@ bool Stream::Open(const v1::Hello& hello) {
 
 Stream::Outcome Stream::Run(std::shared_ptr<SharedMemory> memory, Backlog& backlog,
                             OnSettled on_settled) {
+  memory_ = std::move(memory);
   backlog_ = &backlog;
   on_settled_ = std::move(on_settled);
   {
@@ -54,7 +57,7 @@ Stream::Outcome Stream::Run(std::shared_ptr<SharedMemory> memory, Backlog& backl
       if (!failure_.status.ok()) Cancel();
       ended_.request_stop();
     });
-    SendBacklog(std::move(memory));
+    SendBacklog();
   }
   return Finish();
 }
@@ -88,8 +91,8 @@ std::optional<v1::WithheldCall> Stream::Withhold(const CapturedCall& call) const
   return withheld;
 }
 
-void Stream::SendBacklog(std::shared_ptr<SharedMemory> memory) {
-  RequestWriter writer(*rpc_, std::move(memory));
+void Stream::SendBacklog() {
+  RequestWriter writer(*rpc_, memory_);
   uint64_t next = 0;
   while (true) {
     const std::vector<CapturedCall> calls = backlog_->AwaitCalls(next, ended_.get_token());
@@ -144,6 +147,7 @@ Stream::Outcome Stream::ReceiveVerdicts() {
     const std::shared_ptr<Arena> arena = NewBatchArena();
     auto* response = Arena::Create<v1::JudgeResponse>(arena.get());
     if (!rpc_->Read(response)) return {};
+    if (response->has_substitute()) Fill(response->substitute());
     if (const absl::Status status = Accept(arena, *response); !status.ok()) {
       return {connection_.Explain(status), Fault::kRefusal};
     }
@@ -153,6 +157,19 @@ Stream::Outcome Stream::ReceiveVerdicts() {
               Fault::kRefusal};
     }
   }
+}
+
+// A call that comes from a spill has no room any more, and its process has gone on.
+void Stream::Fill(const v1::Substitute& piece) {
+  const std::optional<CapturedCall> call = backlog_->Unanswered(piece.sequence());
+  if (!call || call->room == nullptr) return;
+  const uint64_t capacity = call->room->size() - sizeof(SubstituteRoom);
+  if (piece.offset() > capacity || piece.data().size() > capacity - piece.offset()) return;
+  std::byte* room = memory_->data() + call->room->offset();
+  std::memcpy(room + sizeof(SubstituteRoom) + piece.offset(), piece.data().data(),
+              piece.data().size());
+  const SubstituteRoom header{piece.offset() + piece.data().size()};
+  std::memcpy(room, &header, sizeof header);
 }
 
 absl::Status Stream::Settle() {

@@ -54,16 +54,18 @@ class Stream {
  private:
   std::optional<v1::WithheldCall> Withhold(const CapturedCall& call) const;
 
-  void SendBacklog(std::shared_ptr<SharedMemory> memory);
+  void SendBacklog();
   bool SendCall(const CapturedCall& call, RequestWriter& writer);
   bool SendBlobs(const v1::Call& call, RequestWriter& writer);
 
   Outcome ReceiveVerdicts();
   absl::Status Accept(const std::shared_ptr<Arena>& arena, const v1::JudgeResponse& response);
+  void Fill(const v1::Substitute& piece);
   absl::Status Settle();
 
   const Connection& connection_;
   const std::stop_token abort_;
+  std::shared_ptr<SharedMemory> memory_;
   Backlog* backlog_ = nullptr;
   OnSettled on_settled_;
 

@@ -79,3 +79,27 @@ cc_library(
     hdrs = ["plain_dispatch.h"],
     deps = ["@conda//:torch"],
 )
+
+cc_library(
+    name = "for_each_tensor",
+    hdrs = ["for_each_tensor.h"],
+    deps = ["@conda//:torch"],
+)
+
+cc_library(
+    name = "non_finite",
+    srcs = ["non_finite.cc"],
+    hdrs = ["non_finite.h"],
+    deps = [
+        ":dtype",
+        ":pack",
+        ":plain_dispatch",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "swap_rows",
+    hdrs = ["swap_rows.h"],
+    deps = ["@conda//:torch"],
+)

@@ -21,23 +21,6 @@ namespace {
 
 constexpr std::size_t kSmallBytes = std::size_t{64} << 10;
 
-// The same memory with each expanded dimension cut to one element. Not made by a view operator,
-// which a device may lack for its own storage formats.
-at::Tensor WithoutRepeats(const at::Tensor& tensor) {
-  std::vector<int64_t> sizes = tensor.sizes().vec();
-  for (std::size_t dim = 0; dim < sizes.size(); ++dim) {
-    if (tensor.strides()[dim] == 0) sizes[dim] = 1;
-  }
-  if (tensor.sizes() == sizes) return tensor;
-  at::Tensor alias(tensor.unsafeGetTensorImpl()->shallow_copy_and_detach(
-      c10::VariableVersion(tensor.is_inference()
-                               ? c10::VariableVersion(c10::VariableVersion::DISABLED)
-                               : c10::VariableVersion(0)),
-      /*allow_tensor_metadata_change=*/true));
-  alias.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, tensor.strides());
-  return alias;
-}
-
 // Copies slices, such as `chunk` makes, without the dispatcher, which costs more than a small copy.
 // False unless the last dimension is the innermost, and the others follow in their order.
 bool CopyRows(const at::Tensor& tensor, std::byte* blob) {
@@ -62,6 +45,11 @@ bool CopyRows(const at::Tensor& tensor, std::byte* blob) {
   return true;
 }
 
+at::Tensor BlobOf(const at::Tensor& tensor, std::byte* blob) {
+  return at::from_blob(blob, tensor.sizes(), PackedStrides(tensor.sizes(), tensor.strides()),
+                       at::TensorOptions(tensor.scalar_type()));
+}
+
 at::Tensor EmptyPinned(at::IntArrayRef sizes, at::IntArrayRef strides, c10::ScalarType type) {
   return at::empty_strided(sizes, strides, at::TensorOptions(type).pinned_memory(true));
 }
@@ -82,6 +70,22 @@ bool HasPinnedMemoryAndEvents(c10::Device device) {
 
 }  // namespace
 
+// Not made by a view operator, which a device may lack for its own storage formats.
+at::Tensor WithoutRepeats(const at::Tensor& tensor) {
+  std::vector<int64_t> sizes = tensor.sizes().vec();
+  for (std::size_t dim = 0; dim < sizes.size(); ++dim) {
+    if (tensor.strides()[dim] == 0) sizes[dim] = std::min<int64_t>(sizes[dim], 1);
+  }
+  if (tensor.sizes() == sizes) return tensor;
+  at::Tensor alias(tensor.unsafeGetTensorImpl()->shallow_copy_and_detach(
+      c10::VariableVersion(tensor.is_inference()
+                               ? c10::VariableVersion(c10::VariableVersion::DISABLED)
+                               : c10::VariableVersion(0)),
+      /*allow_tensor_metadata_change=*/true));
+  alias.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, tensor.strides());
+  return alias;
+}
+
 uint64_t PackedBytes(const at::Tensor& tensor) {
   return PackedElements(tensor.sizes(), tensor.strides()).value_or(0) * tensor.itemsize();
 }
@@ -96,10 +100,15 @@ void Pack(const at::Tensor& tensor, std::byte* blob) {
   } else if (!is_plain || !CopyRows(tensor, blob)) {
     const PlainDispatch plain;
     const at::Tensor source = WithoutRepeats(tensor);
-    at::from_blob(blob, source.sizes(), PackedStrides(source.sizes(), source.strides()),
-                  at::TensorOptions(source.scalar_type()))
-        .copy_(source);
+    BlobOf(source, blob).copy_(source);
   }
+}
+
+void Unpack(std::byte* blob, const at::Tensor& tensor) {
+  if (tensor.numel() == 0) return;
+  const PlainDispatch plain;
+  const at::Tensor target = WithoutRepeats(tensor);
+  target.copy_(BlobOf(target, blob));
 }
 
 bool CanStage(const at::Tensor& tensor) {

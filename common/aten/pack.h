@@ -8,11 +8,16 @@
 
 namespace opjudge {
 
+// The same memory with each expanded dimension cut to one element.
+at::Tensor WithoutRepeats(const at::Tensor& tensor);
+
 uint64_t PackedBytes(const at::Tensor& tensor);
 
 // `blob` has room for `PackedBytes(tensor)`. Neither autograd, nor the user's dispatch modes and
 // profilers, see the copy.
 void Pack(const at::Tensor& tensor, std::byte* blob);
+// The way back, just as unseen.
+void Unpack(std::byte* blob, const at::Tensor& tensor);
 
 // Whether the tensor's device has the pinned memory and the events that `StartCopyToHost` needs.
 bool CanStage(const at::Tensor& tensor);

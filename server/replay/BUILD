@@ -51,6 +51,7 @@ cc_library(
     srcs = ["verdict.cc"],
     hdrs = ["verdict.h"],
     deps = [
+        ":expectation",
         "//common:dtype",
         "//common:upb",
         "//proto:upb",
@@ -68,6 +69,7 @@ cc_library(
         "//common:dtype",
         "//common/aten:decode",
         "//common/aten:dtype",
+        "//common/aten:for_each_tensor",
         "//common/aten:mutation",
         "@conda//:torch",
     ],
@@ -78,6 +80,7 @@ cc_library(
     srcs = ["replay.cc"],
     hdrs = ["replay.h"],
     deps = [
+        ":failure",
         ":hidden_inputs",
         ":invocation",
         "//common:layout",
@@ -217,18 +220,23 @@ cc_library(
         ":calibration",
         ":compare",
         ":contract",
+        ":evidence",
         ":failure",
         ":fixed_trial",
         ":gpu",
         ":invocation",
+        ":overflow",
         ":parts",
         ":random",
+        ":self_check",
+        ":substitute",
         ":tensor_memory",
         ":trial",
         ":verdict",
         "//common:standard",
         "//common:upb",
         "//proto:upb",
+        "@conda//:torch",
     ],
 )
 
@@ -311,6 +319,7 @@ cc_library(
     hdrs = ["contract.h"],
     deps = [
         ":claims",
+        ":expectation",
         ":invocation",
         "//common:upb",
         "//server/standards:exact",
@@ -525,5 +534,90 @@ cc_test(
     deps = [
         ":device_blobs",
         "@conda//:gtest",
+    ],
+)
+
+cc_library(
+    name = "evidence",
+    srcs = ["evidence.cc"],
+    hdrs = ["evidence.h"],
+    deps = [
+        ":calibration",
+        ":invocation",
+        ":verdict",
+        "//common:upb",
+        "//common/aten:pack",
+        "//proto:enums",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "expectation",
+    srcs = ["expectation.cc"],
+    hdrs = ["expectation.h"],
+    deps = [
+        ":claims",
+        ":ruling",
+        ":strata",
+        "//proto:enums",
+        "//server/standards:allowance",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "overflow",
+    srcs = ["overflow.cc"],
+    hdrs = ["overflow.h"],
+    deps = [
+        ":claims",
+        ":invocation",
+        ":replay",
+        ":verdict",
+        "//common/aten:non_finite",
+    ],
+)
+
+cc_library(
+    name = "rerun_tests",
+    srcs = ["rerun_tests.cc"],
+    hdrs = ["rerun_tests.h"],
+    deps = [
+        ":calibration",
+        ":expectation",
+        ":ruling",
+        "//common/aten:swap_rows",
+        "//server/standards:exact",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "self_check",
+    srcs = ["self_check.cc"],
+    hdrs = ["self_check.h"],
+    deps = [
+        ":claims",
+        ":invocation",
+        ":rerun_tests",
+        ":verdict",
+        "//common:upb",
+    ],
+)
+
+cc_library(
+    name = "substitute",
+    srcs = ["substitute.cc"],
+    hdrs = ["substitute.h"],
+    deps = [
+        ":calibration",
+        ":claims",
+        ":invocation",
+        ":replay",
+        "//common:substitute",
+        "//common:upb",
+        "//common/aten:pack",
+        "@conda//:torch",
     ],
 )

@@ -24,21 +24,6 @@ bool SameBlob(const at::Tensor& a, const at::Tensor& b) {
          a.sizes() == b.sizes() && a.strides() == b.strides();
 }
 
-bool IsResultSpecified(const Invocation& call, size_t index) {
-  if (index >= call.rule.specified_results) return false;
-  if (call.op.schema->returns().size() == 1) return true;
-  if (const IValue& mask = call.Argument("output_mask"); mask.isList()) {
-    return index >= mask.toListRef().size() || mask.toListRef()[index].toBool();
-  }
-  // Each device has its own default driver, and each driver fills other results.
-  if (call.op.base_name == "linalg_lstsq") return index == 0 || !call.Argument("driver").isNone();
-  // Outside training, batch norm's saved statistics are empty on some devices and not on others.
-  const bool evaluates = call.FlagIs("training", false) ||
-                         call.op.base_name.ends_with("_no_training") ||
-                         call.op.base_name.ends_with("_no_update");
-  return !evaluates || index == 0 || index > 3;
-}
-
 void AddClaims(const IValue& value, const Claim& place, std::vector<Claim>& claims) {
   const auto add = [&](const IValue& leaf, std::optional<size_t> item) {
     at::Tensor tensor = AsTensor(leaf);
@@ -52,15 +37,6 @@ void AddClaims(const IValue& value, const Claim& place, std::vector<Claim>& clai
   if (!value.isList()) return add(value, std::nullopt);
   const auto items = value.toListRef();
   for (size_t item = 0; item < items.size(); ++item) add(items[item], item);
-}
-
-at::Tensor Find(const Outcome& outcome, const Claim& claim) {
-  const std::vector<IValue>& values = claim.is_result ? outcome.results : outcome.mutated;
-  if (claim.index >= values.size()) return {};
-  const IValue& value = values[claim.index];
-  if (!claim.item) return AsTensor(value);
-  if (!value.isList() || *claim.item >= value.toListRef().size()) return {};
-  return AsTensor(value.toListRef()[*claim.item]);
 }
 
 std::optional<std::string> CompareCounts(const Invocation& call, const Claim& place,
@@ -165,6 +141,30 @@ Values ValuesOf(const at::Tensor& tensor) {
 
 }  // namespace
 
+bool IsResultSpecified(const Invocation& call, size_t index) {
+  if (index >= call.rule.specified_results) return false;
+  if (call.op.schema->returns().size() == 1) return true;
+  if (const IValue& mask = call.Argument("output_mask"); mask.isList()) {
+    return index >= mask.toListRef().size() || mask.toListRef()[index].toBool();
+  }
+  // Each device has its own default driver, and each driver fills other results.
+  if (call.op.base_name == "linalg_lstsq") return index == 0 || !call.Argument("driver").isNone();
+  // Outside training, batch norm's saved statistics are empty on some devices and not on others.
+  const bool evaluates = call.FlagIs("training", false) ||
+                         call.op.base_name.ends_with("_no_training") ||
+                         call.op.base_name.ends_with("_no_update");
+  return !evaluates || index == 0 || index > 3;
+}
+
+at::Tensor FindIn(const Outcome& outcome, const Claim& claim) {
+  const std::vector<IValue>& values = claim.is_result ? outcome.results : outcome.mutated;
+  if (claim.index >= values.size()) return {};
+  const IValue& value = values[claim.index];
+  if (!claim.item) return AsTensor(value);
+  if (!value.isList() || *claim.item >= value.toListRef().size()) return {};
+  return AsTensor(value.toListRef()[*claim.item]);
+}
+
 std::vector<Claim> CollectClaims(const Invocation& call) {
   std::vector<Claim> claims;
   const std::vector<IValue>& results = call.decoded.results();
@@ -181,11 +181,15 @@ std::vector<Claim> CollectClaims(const Invocation& call) {
   return claims;
 }
 
+at::Tensor OpaqueIn(const Outcome& outcome, const Claim& claim) {
+  const bool listed = claim.is_result && claim.specified && claim.index < outcome.opaque.size();
+  return listed ? outcome.opaque[claim.index] : at::Tensor();
+}
+
 void HideOpaque(const Outcome& outcome, std::vector<Claim>& claims) {
   for (Claim& claim : claims) {
-    if (!claim.is_result || claim.index >= outcome.opaque.size()) continue;
-    const at::Tensor& mask = outcome.opaque[claim.index];
-    if (mask.defined() && claim.specified) claim.tensor = claim.tensor.masked_fill(mask, 0);
+    const at::Tensor mask = OpaqueIn(outcome, claim);
+    if (mask.defined()) claim.tensor = claim.tensor.masked_fill(mask, 0);
   }
 }
 
@@ -197,7 +201,7 @@ std::string Describe(const Invocation& call, const Claim& claim) {
 }
 
 at::Tensor Counterpart(const Outcome& outcome, const Claim& claim) {
-  at::Tensor tensor = Find(outcome, claim);
+  at::Tensor tensor = FindIn(outcome, claim);
   const bool fits = tensor.defined() && tensor.sizes() == claim.tensor.sizes() &&
                     tensor.is_complex() == claim.tensor.is_complex();
   return fits ? tensor : at::Tensor();
@@ -208,7 +212,7 @@ std::optional<std::string> FindStructuralFault(const Invocation& call,
                                                const Outcome& outcome, bool is_raised) {
   if (auto fault = FindCountFault(call, outcome)) return fault;
   for (const Claim& claim : claims) {
-    const at::Tensor expected = claim.specified ? Find(outcome, claim) : at::Tensor();
+    const at::Tensor expected = claim.specified ? FindIn(outcome, claim) : at::Tensor();
     if (!expected.defined()) continue;
     if (claim.tensor.sizes() != expected.sizes()) {
       return c10::str(Describe(call, claim), " has shape ", claim.tensor.sizes(),

@@ -25,16 +25,22 @@ struct Claim {
   bool specified = true;
 };
 
+bool IsResultSpecified(const Invocation& call, std::size_t index);
+
 // Each result, then each mutated argument that is not also a result. None claims nothing.
 std::vector<Claim> CollectClaims(const Invocation& call);
 
-// Zeroes the elements that the outcome calls opaque, as they are in every replay.
+// The claim's elements that the device may leave as it likes. Undefined if there are none.
+at::Tensor OpaqueIn(const Outcome& outcome, const Claim& claim);
+// Zeroes those, as they are in every replay.
 void HideOpaque(const Outcome& outcome, std::vector<Claim>& claims);
 
 // Such as "result 1" or "argument `self`[3]".
 std::string Describe(const Invocation& call, const Claim& claim);
 
-// Undefined if the replay gave no tensor or number there, or one of another shape.
+// Undefined if the replay gave no tensor or number there.
+at::Tensor FindIn(const Outcome& outcome, const Claim& claim);
+// Undefined for one of another shape, too.
 at::Tensor Counterpart(const Outcome& outcome, const Claim& claim);
 
 // How the count, shapes or dtypes of the claims differ from the replay's, if they do. A raised

@@ -30,8 +30,8 @@ bool SharesWrittenStorage(const Invocation& call, const at::Tensor& input) {
   return shares;
 }
 
-std::optional<std::string> FindChange(const Invocation& call, const IValue& before,
-                                      const IValue& after, Claim place) {
+std::optional<Breach> FindChange(const Invocation& call, const IValue& before, const IValue& after,
+                                 Claim place) {
   if (before.isList() && after.isList()) {
     const size_t items = std::min(before.toListRef().size(), after.toListRef().size());
     for (size_t item = 0; item < items; ++item) {
@@ -55,10 +55,23 @@ std::optional<std::string> FindChange(const Invocation& call, const IValue& befo
     if (same.passed() || SharesWrittenStorage(call, before.toTensor())) return std::nullopt;
     how = same.reason;
   }
-  return c10::str("the call changed ", Describe(call, place), ", which it may only read: ", how);
+  Breach breach{
+      c10::str("the call changed ", Describe(call, place), ", which it may only read: ", how)};
+  if (!call.explains) return breach;
+  place.tensor = after.toTensor();
+  const at::Tensor& original = before.toTensor();
+  if (original.sizes() == place.tensor.sizes() && original.dtype() == place.tensor.dtype()) {
+    breach.expectations.push_back(ExpectExact(place, {}, original, /*flush_to_zero=*/false));
+  } else {
+    breach.expectations.push_back({.claim = place,
+                                   .demand = opjudge_v1_DEMAND_FORM,
+                                   .shape = original.sizes().vec(),
+                                   .dtype = original.scalar_type()});
+  }
+  return breach;
 }
 
-std::optional<std::string> FindChangedInput(const Invocation& call) {
+std::optional<Breach> FindChangedInput(const Invocation& call) {
   for (size_t index = 0; index < call.arguments().size(); ++index) {
     const IValue& after = call.decoded.mutated()[index];
     if (after.isNone() || call.op.mutates[index]) continue;
@@ -72,7 +85,7 @@ std::optional<std::string> FindChangedInput(const Invocation& call) {
   return std::nullopt;
 }
 
-std::optional<std::string> FindMissingAlias(const Invocation& call) {
+std::optional<Breach> FindMissingAlias(const Invocation& call) {
   const auto results = Items(opjudge_v1_Call_results, &call.wire);
   const std::vector<c10::Argument>& returns = call.op.schema->returns();
   if (!opjudge_v1_Call_observed(&call.wire) || results.size() != returns.size())
@@ -91,8 +104,9 @@ std::optional<std::string> FindMissingAlias(const Invocation& call) {
       const opjudge_v1_Tensor* written = opjudge_v1_Value_tensor(after);
       if (written != nullptr &&
           opjudge_v1_Tensor_storage(written) != opjudge_v1_Tensor_storage(result)) {
-        return c10::str("result ", index, " should be argument `", name,
-                        "` itself, but lies in other memory");
+        return Breach{c10::str("result ", index, " should be argument `", name,
+                               "` itself, but lies in other memory"),
+                      {{{.is_result = true, .index = index}, opjudge_v1_DEMAND_ALIAS}}};
       }
     }
   }
@@ -101,7 +115,7 @@ std::optional<std::string> FindMissingAlias(const Invocation& call) {
 
 }  // namespace
 
-std::optional<std::string> FindContractBreach(const Invocation& call) {
+std::optional<Breach> FindContractBreach(const Invocation& call) {
   auto breach = FindChangedInput(call);
   return breach ? breach : FindMissingAlias(call);
 }

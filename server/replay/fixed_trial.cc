@@ -19,18 +19,6 @@
 namespace opjudge {
 namespace {
 
-// Many kernels exist in some precisions only.
-std::optional<Outcome> IfItRuns(const auto& replay) {
-  try {
-    return replay();
-  } catch (const BindError&) {
-    throw;
-  } catch (const std::exception& error) {
-    if (IsOutOfMemory(error)) throw;
-    return std::nullopt;
-  }
-}
-
 // Some operators serve several of Python's APIs, and only the arguments tell which.
 std::string_view ApiOf(const Invocation& call) {
   const std::string_view api =
@@ -86,20 +74,6 @@ class FixedTrial {
   }
 
  private:
-  // An output that could not be judged keeps the call from passing.
-  static int Gravity(opjudge_v1_Status status) {
-    switch (status) {
-      case opjudge_v1_STATUS_FAIL:
-        return 4;
-      case opjudge_v1_STATUS_WARN:
-        return 3;
-      case opjudge_v1_STATUS_SKIP:
-        return 2;
-      default:
-        return 1;
-    }
-  }
-
   // Raising the precision changes what a comparison with a scalar, or a rounding to an integer,
   // gives.
   bool NeedsRaising(const Claim& claim) const {

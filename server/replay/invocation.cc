@@ -11,6 +11,7 @@
 #include "common/aten/dtype.h"
 #include "common/aten/mutation.h"
 #include "server/replay/products.h"
+#include "upb/message/copy.h"
 
 namespace opjudge {
 namespace {
@@ -95,6 +96,13 @@ const DtypeInfo& InfoOf(c10::ScalarType type) {
   const std::optional<Dtype> dtype = ToDtype(type);
   if (!dtype) throw std::invalid_argument(std::string("no support for ") + c10::toString(type));
   return *FindDtype(*dtype);
+}
+
+opjudge_v1_Call* CopyOf(const opjudge_v1_Call& call, upb_Arena* arena) {
+  upb_Message* copy = upb_Message_DeepClone(reinterpret_cast<const upb_Message*>(&call),
+                                            &opjudge__v1__Call_msg_init, arena);
+  if (copy == nullptr) throw std::bad_alloc();
+  return reinterpret_cast<opjudge_v1_Call*>(copy);
 }
 
 void SetUpLibtorch(int threads) {

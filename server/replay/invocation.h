@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "common/aten/decode.h"
+#include "common/aten/for_each_tensor.h"
 #include "common/dtype.h"
 #include "server/replay/operator_table.h"
 
@@ -50,6 +51,7 @@ struct Operator {
   // Null if this PyTorch has no such operator.
   static std::unique_ptr<Operator> Find(std::string_view name);
 
+  // Empty if the server knows the operator only from the client's schema.
   Run run;
   const c10::FunctionSchema* schema;
   std::string_view base_name;
@@ -81,18 +83,9 @@ struct Invocation {
   const opjudge_v1_Numerics& numerics;
   // The tensors among the arguments and in their lists, without wrapped numbers.
   std::vector<const at::Tensor*> inputs;
+  // Whether a failure should come with its expectations.
+  bool explains = false;
 };
-
-// Calls `visit` with `value` if it is a real tensor, or with each of those in it if it is a list.
-template <typename Visit>
-void ForEachTensor(const c10::IValue& value, const Visit& visit) {
-  if (value.isTensor()) {
-    const at::Tensor& tensor = value.toTensor();
-    if (tensor.defined() && !tensor.unsafeGetTensorImpl()->is_wrapped_number()) visit(tensor);
-  } else if (value.isList()) {
-    for (const c10::IValue& item : value.toListRef()) ForEachTensor(item, visit);
-  }
-}
 
 inline bool IsInexact(c10::ScalarType type) {
   return c10::isFloatingType(type) || c10::isComplexType(type);
@@ -100,6 +93,8 @@ inline bool IsInexact(c10::ScalarType type) {
 
 // Throws std::invalid_argument for a type that the wire cannot carry.
 const DtypeInfo& InfoOf(c10::ScalarType type);
+
+opjudge_v1_Call* CopyOf(const opjudge_v1_Call& call, upb_Arena* arena);
 
 // Makes libtorch fit to replay on the calling thread, with this many threads for its kernels.
 void SetUpLibtorch(int threads);

@@ -7,9 +7,10 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/standard.h"
-#include "proto/opjudge/v1/call.upb.h"
+#include "proto/opjudge/v1/local.upb.h"
 #include "server/replay/verdict.h"
 
 namespace opjudge {
@@ -33,13 +34,20 @@ class Judge {
   Verdict Decide(const opjudge_v1_Call& call, const std::byte* memory,
                  std::string_view standard = "calibrated", Gpu* gpu = nullptr);
 
+  // For a call that has failed: as `WriteEvidence` of evidence.h.
+  std::vector<at::Tensor> Explain(const opjudge_v1_Call& call, const std::byte* memory,
+                                  uint64_t max_bytes, opjudge_v1_WorkResponse* response,
+                                  upb_Arena* arena);
+
   // For a call that will soon be decided with these arguments.
   void Prefetch(const opjudge_v1_Call& call, const std::byte* memory, std::string_view standard,
                 Gpu& gpu);
 
  private:
-  Verdict DecideOrThrow(const opjudge_v1_Call& call, const std::byte* memory, Standard standard,
-                        Gpu* gpu);
+  struct Hearing;
+
+  void Hear(Hearing& hearing, Standard standard, Gpu* gpu);
+  Verdict ByReference(Hearing& hearing, Standard standard, Gpu* gpu);
   Operator* Find(std::string_view name);
 
   const bench::Registry& bench_;

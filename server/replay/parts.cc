@@ -54,13 +54,22 @@ class Pieces {
   void Try(DecodedCall values, int64_t earlier, const std::string& where) {
     const bool idle = verdict_.cause == opjudge_v1_CAUSE_NOTHING_TO_COMPARE;
     if (verdict_.status != opjudge_v1_STATUS_PASS && !idle) return;
-    const Invocation piece(call_.op, call_.wire, std::move(values));
-    const Verdict found = attempt_(piece);
+    Invocation piece(call_.op, call_.wire, std::move(values));
+    piece.explains = call_.explains;
+    Verdict found = attempt_(piece);
     const std::vector<Claim> claims = CollectClaims(piece);
     for (size_t i = 0; i < claims.size(); ++i) {
       const auto whole = std::ranges::find(claims_, claims[i].index, &Claim::index);
       Merge(found.outputs[i].measurements, earlier,
             verdict_.outputs[whole - claims_.begin()].measurements);
+    }
+    for (Expectation& expectation : found.expectations) {
+      // The trial may have judged a copy.
+      const size_t index = expectation.claim.index;
+      expectation.claim = *std::ranges::find(claims, index, &Claim::index);
+      if (Widen(*std::ranges::find(claims_, index, &Claim::index), expectation)) {
+        verdict_.expectations.push_back(std::move(expectation));
+      }
     }
     if (found.cause == opjudge_v1_CAUSE_NOTHING_TO_COMPARE && !idle) return;
     verdict_.status = found.status;

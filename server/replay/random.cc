@@ -43,12 +43,23 @@ class RandomTrial {
       Skip(opjudge_v1_CAUSE_NOTHING_TO_COMPARE, "the call has no output to compare");
     } else if (HasRightStructure()) {
       JudgeValues();
+      if (call_.explains) Expect();
     }
     return std::move(verdict_);
   }
 
  private:
   bool IsDropout() const { return name_.ends_with("dropout"); }
+
+  void Expect() {
+    const Claim& claim = claims_.front();
+    if (verdict_.cause == opjudge_v1_CAUSE_REPEATED_DRAW) {
+      verdict_.expectations.push_back({claim, opjudge_v1_DEMAND_FRESH});
+    } else if (const auto healthy = IfItRuns([&] { return ReplayBaseline(call_); })) {
+      const at::Tensor draws = Counterpart(*healthy, claim);
+      if (draws.defined()) verdict_.expectations.push_back(ExpectDistribution(claim, draws));
+    }
+  }
 
   void Skip(opjudge_v1_Cause cause, std::string reason) {
     Conclude(opjudge_v1_STATUS_SKIP, cause, std::move(reason));
@@ -77,6 +88,7 @@ class RandomTrial {
     }
     auto fault = FindStructuralFault(call_, claims, baseline, /*is_raised=*/false);
     if (fault) Fail(opjudge_v1_CAUSE_STRUCTURE, *std::move(fault));
+    if (call_.explains) verdict_.expectations = ExpectForms(claims, baseline, /*is_raised=*/false);
     return verdict_.status != opjudge_v1_STATUS_FAIL;
   }
 
@@ -168,6 +180,11 @@ class RandomTrial {
       if (assessment && (assessment->passed() || !tried.passed())) continue;
       assessment = std::move(tried);
       kept = reading;
+    }
+    if (call_.explains) {
+      verdict_.expectations.push_back(
+          ExpectCalibrated(output, {.reference = scaled}, kScaling, {}));
+      verdict_.expectations.back().demand = opjudge_v1_DEMAND_VALUES_OR_ZERO;
     }
     Record(*std::move(assessment), "given the mask, ");
     if (!has_mask) kept = kept.masked_select(input.ne(0).logical_and(input.isfinite()));

@@ -14,6 +14,7 @@
 #include "common/aten/dtype.h"
 #include "common/layout.h"
 #include "common/upb.h"
+#include "server/replay/failure.h"
 #include "server/replay/hidden_inputs.h"
 
 namespace opjudge {
@@ -229,6 +230,24 @@ Outcome ReplayBaseline(const Invocation& call) {
 
 Outcome ReplayRaised(const Invocation& call, c10::ScalarType type) {
   return Replayer(call, type, std::nullopt).Run();
+}
+
+std::optional<Outcome> IfItRuns(c10::function_ref<Outcome()> replay) {
+  try {
+    return replay();
+  } catch (const BindError&) {
+    throw;
+  } catch (const std::exception& error) {
+    if (IsOutOfMemory(error)) throw;
+    return std::nullopt;
+  }
+}
+
+std::optional<Outcome> ReplayFinest(const Invocation& call) {
+  for (const c10::ScalarType type : {at::kDouble, at::kFloat}) {
+    if (auto outcome = IfItRuns([&] { return ReplayRaised(call, type); })) return outcome;
+  }
+  return IfItRuns([&] { return ReplayBaseline(call); });
 }
 
 Outcome ReplayAltered(const Invocation& call, Alteration alter) {

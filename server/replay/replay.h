@@ -4,6 +4,7 @@
 #include <c10/util/FunctionRef.h>
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "server/replay/invocation.h"
@@ -15,6 +16,11 @@ Outcome ReplayBaseline(const Invocation& call);
 
 // With every float raised to `type`, which is float or double.
 Outcome ReplayRaised(const Invocation& call, c10::ScalarType type);
+
+// Many kernels exist in some precisions only.
+std::optional<Outcome> IfItRuns(c10::function_ref<Outcome()> replay);
+// In the highest precision that it runs in, if any.
+std::optional<Outcome> ReplayFinest(const Invocation& call);
 
 // Gives what takes the place of a tensor or number in the argument at `index`.
 using Alteration = c10::function_ref<c10::IValue(std::size_t index, const c10::IValue& original)>;

@@ -95,10 +95,11 @@ Assessment AssessInStrata(const Claim& claim, const Evidence& evidence, const To
       if (evidence.spread.defined()) sizes = sizes.maximum(evidence.spread.div(tolerance.noise));
     }
     const at::Tensor kept = sizes.le(cut);
-    cut *= kStratumRatio;
+    const double largest_size = std::exchange(cut, cut * kStratumRatio);
     const auto count = kept.count_nonzero().item<int64_t>();
     if (std::exchange(last_count, count) == count || count == claim.tensor.numel()) continue;
     Assessment part = AssessPart(claim, evidence, tolerance, kept, count);
+    part.limits.largest_size = largest_size;
     if (!part.passed()) return WithErrorsOf(whole, std::move(part));
   }
   return whole;

@@ -52,7 +52,10 @@ class Trial {
     }
     const bool is_raised = !baseline_.outcome || model != &*baseline_.outcome;
     if (auto fault = FindStructuralFault(call_, claims_, *model, is_raised)) {
-      return Conclude(opjudge_v1_STATUS_FAIL, opjudge_v1_CAUSE_STRUCTURE, *std::move(fault));
+      Verdict verdict =
+          Conclude(opjudge_v1_STATUS_FAIL, opjudge_v1_CAUSE_STRUCTURE, *std::move(fault));
+      if (call_.explains) verdict.expectations = ExpectForms(claims_, *model, is_raised);
+      return verdict;
     }
     if (!is_raised && confirmed_signatures.size() < kMaxSignatures) {
       confirmed_signatures.insert(signature);
@@ -82,6 +85,8 @@ class Trial {
     // Undefined if the claim is not compared.
     at::Tensor expected;
     at::Tensor spread;
+    // Empty if it is compared exactly.
+    std::optional<Tolerance> tolerance;
     Assessment assessment;
   };
 
@@ -216,8 +221,8 @@ class Trial {
       // Without a baseline, the elements of a pointwise output lend each other nothing.
       const bool by_size =
           kind_ == Kind::kAccumulating ? call_.rule.has(kSeparateSums) : baseline != nullptr;
-      finding.assessment =
-          AssessInStrata(claim, evidence, calibration.ToleranceFor(claim), by_size);
+      finding.tolerance = calibration.ToleranceFor(claim);
+      finding.assessment = AssessInStrata(claim, evidence, *finding.tolerance, by_size);
       return finding.assessment.passed();
     });
     return suspects_.empty();
@@ -236,8 +241,12 @@ class Trial {
       const std::string where =
           claims_.size() > 1 ? "in " + Describe(call_, claims_[i]) + ", " : "";
       if (!opinion.flaw.empty()) return Invalid(where + opinion.flaw);
-      return Conclude(opjudge_v1_STATUS_FAIL, finding.assessment.cause,
-                      where + finding.assessment.reason);
+      std::vector<Expectation> expectations;
+      if (call_.explains) expectations.push_back(Expect(claims_[i], finding));
+      Verdict verdict = Conclude(opjudge_v1_STATUS_FAIL, finding.assessment.cause,
+                                 where + finding.assessment.reason);
+      verdict.expectations = std::move(expectations);
+      return verdict;
     }
     if (compared && call_.rule.ambiguity == Ambiguity::kFactors) {
       const Opinion opinion = ReviewFactors(call_);
@@ -253,6 +262,26 @@ class Trial {
       return Skipped(opjudge_v1_CAUSE_NOTHING_TO_COMPARE, "the call has no output to compare");
     }
     return Conclude(opjudge_v1_STATUS_PASS, opjudge_v1_CAUSE_UNSPECIFIED, "");
+  }
+
+  // From the replays that the last assessment had.
+  Expectation Expect(const Claim& claim, const Finding& finding) {
+    if (!finding.tolerance) {
+      return ExpectExact(claim,
+                         CounterpartIn(kind_ == Kind::kRounded ? Reference() : nullptr, claim),
+                         finding.expected, opjudge_v1_Numerics_flush_to_zero(&call_.numerics));
+    }
+    const Outcome* reference = in_double_.outcome ? &*in_double_.outcome : Reference();
+    const at::Tensor center = CounterpartIn(reference, claim);
+    const Evidence evidence{center.defined() ? center : finding.expected,
+                            CounterpartIn(Baseline(), claim), finding.spread};
+    Expectation expectation =
+        ExpectCalibrated(claim, evidence, *finding.tolerance, finding.assessment);
+    if (const at::Tensor opaque = reference != nullptr ? OpaqueIn(*reference, claim) : at::Tensor();
+        opaque.defined()) {
+      Excuse(opaque, expectation);
+    }
+    return expectation;
   }
 
   Verdict Invalid(std::string flaw) {

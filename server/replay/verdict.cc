@@ -63,7 +63,42 @@ void EncodeOutput(const OutputReport& output, opjudge_v1_Output* message, upb_Ar
                          &Measurement::value);
 }
 
+bool IsStrided(const opjudge_v1_Value* value) {
+  if (value == nullptr) return false;
+  if (const opjudge_v1_ValueList* list = opjudge_v1_Value_list(value)) {
+    return std::ranges::any_of(Items(opjudge_v1_ValueList_items, list), IsStrided);
+  }
+  const opjudge_v1_Tensor* tensor = opjudge_v1_Value_tensor(value);
+  if (tensor == nullptr) return false;
+  const auto sizes = Items(opjudge_v1_Tensor_sizes, tensor);
+  const auto strides = Items(opjudge_v1_Tensor_strides, tensor);
+  if (std::ranges::count(sizes, 0) > 0) return false;
+  int64_t dense = 1;
+  for (size_t dim = sizes.size(); dim-- > 0; dense *= sizes[dim]) {
+    if (sizes[dim] > 1 && strides[dim] != dense) return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+int Gravity(opjudge_v1_Status status) {
+  switch (status) {
+    case opjudge_v1_STATUS_FAIL:
+      return 4;
+    case opjudge_v1_STATUS_WARN:
+      return 3;
+    case opjudge_v1_STATUS_SKIP:
+      return 2;
+    default:
+      return 1;
+  }
+}
+
+bool HasStridedInput(const opjudge_v1_Call& call) {
+  return std::ranges::any_of(Items(opjudge_v1_Call_arguments, &call), IsStrided,
+                             opjudge_v1_Argument_value);
+}
 
 Verdict Skip(const opjudge_v1_Call& call, opjudge_v1_Cause cause, std::string reason) {
   OutputLister lister;
@@ -79,6 +114,8 @@ Verdict Skip(const opjudge_v1_Call& call, opjudge_v1_Cause cause, std::string re
 void Encode(const Verdict& verdict, opjudge_v1_Verdict* message, upb_Arena* arena) {
   opjudge_v1_Verdict_set_status(message, verdict.status);
   opjudge_v1_Verdict_set_cause(message, verdict.cause);
+  opjudge_v1_Verdict_set_overflow(message, verdict.overflow);
+  opjudge_v1_Verdict_set_strided_input(message, verdict.strided_input);
   if (!verdict.reason.empty()) {
     opjudge_v1_Verdict_set_reason(message, CopyInto(arena, verdict.reason));
   }

@@ -7,6 +7,7 @@
 
 #include "common/dtype.h"
 #include "proto/opjudge/v1/verdict.upb.h"
+#include "server/replay/expectation.h"
 #include "server/standards/assessment.h"
 
 namespace opjudge {
@@ -23,7 +24,17 @@ struct Verdict {
   opjudge_v1_Cause cause = opjudge_v1_CAUSE_UNSPECIFIED;
   std::string reason;
   std::vector<OutputReport> outputs;
+  opjudge_v1_Overflow overflow = opjudge_v1_OVERFLOW_UNSPECIFIED;
+  bool strided_input = false;
+  // Neither of these is encoded.
+  std::vector<Expectation> expectations;
+  std::vector<at::Tensor> substitute;
 };
+
+// A call takes the gravest status of its outputs: one that is not judged keeps it from passing.
+int Gravity(opjudge_v1_Status status);
+
+bool HasStridedInput(const opjudge_v1_Call& call);
 
 // Lists the outputs as the wire gives them, so it serves for a call that cannot even be decoded.
 Verdict Skip(const opjudge_v1_Call& call, opjudge_v1_Cause cause, std::string reason);

@@ -23,6 +23,7 @@
 #include <string_view>
 #include <system_error>
 #include <unordered_map>
+#include <vector>
 
 #include "common/channel.h"
 #include "common/shared_memory.h"
@@ -46,6 +47,7 @@ constexpr int kChannelDescriptor = 3;
 constexpr uint64_t kReservedBytes = uint64_t{256} << 20;
 // Verdicts wait no longer than this for others, so the front end can time each call.
 constexpr std::chrono::milliseconds kGatherTime{10};
+constexpr size_t kPieceBytes = size_t{1} << 20;
 
 struct Arguments {
   int threads = 0;
@@ -149,20 +151,27 @@ class Worker {
     }
     const std::byte* memory = MemoryNamed(opjudge_v1_WorkRequest_memory(request));
     const std::string_view standard = View(opjudge_v1_WorkRequest_standard(request));
+    if (const uint64_t bytes = opjudge_v1_WorkRequest_evidence_bytes(request); bytes > 0) {
+      opjudge_v1_WorkResponse* response = opjudge_v1_WorkResponse_new(arena.ptr());
+      return Send(response, judge_.Explain(*calls.front(), memory, bytes, response, arena.ptr()),
+                  arena.ptr());
+    }
     Gpu* gpu = gpu_ && !opjudge_v1_WorkRequest_cpu_only(request) ? &*gpu_ : nullptr;
     if (gpu != nullptr) judge_.Prefetch(*calls.front(), memory, standard, *gpu);
     for (auto call = calls.begin(); call != calls.end();) {
       const uint64_t acquitted = AcquittedByGpu();
       opjudge_v1_WorkResponse* response = opjudge_v1_WorkResponse_new(arena.ptr());
       const auto due = std::chrono::steady_clock::now() + kGatherTime;
+      Verdict verdict;
       do {
         if (gpu != nullptr && call + 1 != calls.end())
           judge_.Prefetch(*call[1], memory, standard, *gpu);
-        Encode(judge_.Decide(**call, memory, standard, gpu),
-               opjudge_v1_WorkResponse_add_verdicts(response, arena.ptr()), arena.ptr());
-      } while (++call != calls.end() && std::chrono::steady_clock::now() < due);
+        verdict = judge_.Decide(**call, memory, standard, gpu);
+        Encode(verdict, opjudge_v1_WorkResponse_add_verdicts(response, arena.ptr()), arena.ptr());
+      } while (++call != calls.end() && verdict.substitute.empty() &&
+               std::chrono::steady_clock::now() < due);
       opjudge_v1_WorkResponse_set_gpu_calls(response, AcquittedByGpu() - acquitted);
-      Send(response, arena.ptr());
+      Send(response, verdict.substitute, arena.ptr());
     }
   }
 
@@ -174,11 +183,25 @@ class Worker {
     return memory->data();
   }
 
-  void Send(const opjudge_v1_WorkResponse* response, upb_Arena* arena) {
+  void Send(opjudge_v1_WorkResponse* response, const std::vector<at::Tensor>& attachments,
+            upb_Arena* arena) {
+    uint64_t attached_bytes = 0;
+    for (const at::Tensor& attachment : attachments) attached_bytes += attachment.nbytes();
+    opjudge_v1_WorkResponse_set_attached_bytes(response, attached_bytes);
     size_t size = 0;
     const char* bytes = opjudge_v1_WorkResponse_serialize(response, arena, &size);
     if (bytes == nullptr) throw std::bad_alloc();
-    if (!channel_.Send({bytes, size})) throw std::runtime_error("the server has gone");
+    Send({bytes, size});
+    for (const at::Tensor& attachment : attachments) {
+      const at::Tensor dense = attachment.contiguous();
+      const std::string_view all(static_cast<const char*>(dense.const_data_ptr()), dense.nbytes());
+      for (size_t sent = 0; sent < all.size(); sent += kPieceBytes)
+        Send(all.substr(sent, kPieceBytes));
+    }
+  }
+
+  void Send(std::string_view message) {
+    if (!channel_.Send(message)) throw std::runtime_error("the server has gone");
   }
 
   Channel channel_;

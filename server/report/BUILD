@@ -35,6 +35,7 @@ cc_library(
         ":contrast",
         ":names",
         ":outputs",
+        ":overflows",
         ":text",
         "//common:left_out_steps",
         "//common:selection",
@@ -47,7 +48,6 @@ cc_library(
 cc_library(
     name = "json_writer",
     hdrs = ["json_writer.h"],
-    visibility = ["//visibility:private"],
     deps = [":text"],
 )
 
@@ -183,4 +183,16 @@ filegroup(
     name = "page",
     srcs = glob(["page/*"]),
     visibility = ["//:__pkg__"],
+)
+
+cc_library(
+    name = "overflows",
+    srcs = ["overflows.cc"],
+    hdrs = ["overflows.h"],
+    deps = [
+        ":names",
+        ":outputs",
+        "//common:loss_scaling",
+        "//proto:messages",
+    ],
 )

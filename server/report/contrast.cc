@@ -23,6 +23,7 @@ using Sizes = absl::Span<const int64_t>;
 size_t Key(size_t op, v1::Dtype dtype) { return absl::HashOf(op, 'd', dtype); }
 size_t Key(size_t op, v1::Phase phase) { return absl::HashOf(op, 'p', phase); }
 size_t Key(size_t op, uint32_t rank) { return absl::HashOf(op, 'r', rank); }
+size_t Key(size_t op, bool strided) { return absl::HashOf(op, 'c', strided); }
 size_t Key(size_t op, Sizes shape) { return absl::HashOf(op, 's', shape); }
 
 template <typename T>
@@ -36,6 +37,7 @@ void KeepLeast(std::set<T>& values, T value) {
 void Traits::Add(const v1::Verdict& verdict) {
   const v1::Output& output = FirstOutput(verdict);
   KeepLeast(dtypes, output.dtype());
+  strided.insert(verdict.strided_input());
   KeepLeast(phases, verdict.origin().phase());
   KeepLeast(ranks, verdict.origin().rank());
   KeepLeast(shapes, Shape(output.shape().begin(), output.shape().end()));
@@ -47,6 +49,7 @@ void Traits::Add(const Traits& other) {
     for (const auto& value : from) KeepLeast(to, value);
   };
   merge(other.dtypes, dtypes);
+  merge(other.strided, strided);
   merge(other.phases, phases);
   merge(other.ranks, ranks);
   merge(other.shapes, shapes);
@@ -66,7 +69,7 @@ void Contrast::AddPass(const v1::Verdict& verdict) {
   passes.last_step = std::max(passes.last_step, origin.step());
   const v1::Output& output = FirstOutput(verdict);
   values_.insert({Key(op, output.dtype()), Key(op, origin.phase()), Key(op, origin.rank()),
-                  Key(op, Sizes(output.shape()))});
+                  Key(op, Sizes(output.shape())), Key(op, verdict.strided_input())});
 }
 
 std::string Contrast::Describe(std::string_view op, const Traits& failing) const {
@@ -84,6 +87,8 @@ std::string Contrast::Describe(std::string_view op, const Traits& failing) const
     traits.push_back(absl::StrCat(label, absl::StrJoin(values, " or ", append)));
   };
   consider("in ", failing.dtypes, EnumName<v1::Dtype>);
+  consider("with ", failing.strided,
+           [](bool strided) { return strided ? "non-contiguous inputs" : "contiguous inputs"; });
   consider("on rank ", failing.ranks, [](uint32_t rank) { return rank; });
   consider("in phase ", failing.phases, EnumName<v1::Phase>);
   if (failing.first_step > passes->second.last_step) {

@@ -30,6 +30,8 @@ struct Traits {
   std::set<v1::Phase> phases;
   std::set<uint32_t> ranks;
   std::set<Shape> shapes;
+  // Whether an input is not contiguous.
+  std::set<bool> strided;
   uint64_t first_step = std::numeric_limits<uint64_t>::max();
 };
 

@@ -1,5 +1,6 @@
 #include "server/report/html.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <fstream>
 #include <map>
@@ -23,6 +24,7 @@ namespace {
 // Of the calls that did not pass, the page lists this many for each operator and cause.
 constexpr size_t kListedOfAKind = 50;
 constexpr size_t kMaxListedBytes = size_t{4} << 20;
+constexpr size_t kMaxMaps = 50;
 
 class ListedCalls {
  public:
@@ -56,6 +58,18 @@ void WriteShares(const char* key, const auto& shares, ReportWriter& json) {
   });
 }
 
+// One for each of the first failures.
+void WriteErrorMaps(std::vector<FailureGroup> failures, ReportWriter& json) {
+  failures.resize(std::min(failures.size(), kMaxMaps));
+  json.Array("maps", failures, [&](const FailureGroup& group) {
+    json.StartObject();
+    json.Array("shape", group.error_map.shape(), [&](int64_t size) { json.Int64(size); });
+    json.Field("columns", group.error_map.columns());
+    json.Array("ratios", group.error_map.ratios(), [&](float ratio) { json.Number(ratio); });
+    json.EndObject();
+  });
+}
+
 absl::StatusOr<std::string> Data(Archive& archive, const Run& run) {
   Breakdown breakdown;
   ListedCalls listed;
@@ -71,6 +85,7 @@ absl::StatusOr<std::string> Data(Archive& archive, const Run& run) {
   json.StartObject();
   WriteRun("run", run, json);
   WriteSummary(summary, json);
+  WriteErrorMaps(summary.Failures(), json);
   WriteShares("operators", breakdown.operators, json);
   WriteShares("modules", breakdown.modules, json);
   WriteShares("stretches", breakdown.stretches, json);

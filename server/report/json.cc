@@ -51,6 +51,8 @@ void AppendJsonLine(std::string_view client, const v1::Verdict& verdict, std::st
   json.Field("status", EnumName(verdict.status()));
   json.Field("cause", EnumName(verdict.cause()));
   json.Field("reason", verdict.reason());
+  if (verdict.overflow() != v1::OVERFLOW_UNSPECIFIED)
+    json.Field("overflow", EnumName(verdict.overflow()));
   json.Key("outputs");
   json.StartArray();
   for (const v1::Output& output : verdict.outputs()) WriteOutput(output, json);

@@ -24,7 +24,7 @@ Share& ShareOf(Breakdown::Shares& shares, std::string_view name) {
 absl::StatusOr<Summary> Summarize(
     Archive& archive, const Run& run,
     absl::FunctionRef<void(const Client&, const v1::Verdict&)> visit) {
-  Summary summary;
+  Summary summary(archive.source_flags());
   ABSL_RETURN_IF_ERROR(archive.ReadRun(
       run,
       [&](const Client& client, const v1::Verdict& verdict) {

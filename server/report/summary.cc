@@ -82,6 +82,7 @@ std::vector<std::pair<std::string_view, uint64_t>> SkipGroup::SortedOperators() 
 }
 
 void Summary::AddVerdict(std::string_view client, const v1::Verdict& verdict) {
+  overflows_.Add(client, verdict);
   if (verdict.status() == v1::STATUS_PASS) {
     ++passed_;
     contrast_.AddPass(verdict);
@@ -104,6 +105,10 @@ void Summary::AddClient(const v1::Account* account) {
   }
   captured_ += account->captured();
   for (const v1::Tally& tally : account->tallies()) {
+    if (tally.kind() == v1::TALLY_KIND_LOSS_SCALING) {
+      overflows_.NoteLossScaling();
+      continue;
+    }
     std::pair key(tally.kind(), Shorten(tally.what(), kMaxNameBytes));
     if (!tallies_.contains(key) && !ReserveDetail()) key.second = "others";
     tallies_[key] += tally.count();
@@ -125,7 +130,8 @@ uint64_t Summary::Total(v1::TallyKind kind) const {
 
 uint64_t Summary::calls() const {
   return Accounted() + undelivered() + Total(v1::TALLY_KIND_FILTERED) +
-         Total(v1::TALLY_KIND_NOT_VISIBLE) + Total(v1::TALLY_KIND_CPU_FALLBACK);
+         Total(v1::TALLY_KIND_NOT_VISIBLE) + Total(v1::TALLY_KIND_CPU_FALLBACK) +
+         Total(v1::TALLY_KIND_NO_OVERFLOW);
 }
 
 std::vector<Unchecked> Summary::UncheckedCounts() const {
@@ -168,6 +174,16 @@ std::vector<std::string> Summary::Gaps() const {
     gaps.push_back(absl::StrCat(count(interrupted_, "call was", "calls were"),
                                 " skipped because of a crash, a time-out or a resource limit"));
   }
+  if (const uint64_t lost = Total(v1::TALLY_KIND_REPLACEMENT_LOST); lost > 0) {
+    gaps.push_back(absl::StrCat(count(lost, "call", "calls"),
+                                " kept the device's result despite --fix, as the server's answer "
+                                "did not come; check on the server"));
+  }
+  if (Total(v1::TALLY_KIND_NOT_REPLACEABLE) > 0 && Total(v1::TALLY_KIND_REPLACED) == 0) {
+    gaps.emplace_back(
+        "--fix replaced nothing, as the server has no reference for those calls; "
+        "add a --plugin, or --self-check improve_precision");
+  }
   std::vector<std::string> idle;
   for (const auto& [key, matches] : tallies_) {
     if (key.first == v1::TALLY_KIND_FILTER_MATCH && matches == 0) idle.push_back(key.second);
@@ -176,7 +192,7 @@ std::vector<std::string> Summary::Gaps() const {
     gaps.push_back(absl::StrCat("no call matched ", Printable(absl::StrJoin(idle, ", ")),
                                 "; correct or drop the filter"));
   }
-  if (judged() + recorded_ + judged_earlier_ == 0) {
+  if (judged() + recorded_ + judged_earlier_ + Total(v1::TALLY_KIND_NO_OVERFLOW) == 0) {
     const bool on_cpu = tallies_.contains({v1::TALLY_KIND_FILTERED, std::string(kCpuOnlyCalls)});
     gaps.push_back(absl::StrCat("no call was judged",
                                 on_cpu ? "; add --include-cpu to judge calls on the CPU" : ""));
@@ -191,6 +207,10 @@ std::vector<FailureGroup> Summary::Findings(const FailureGroups& groups) const {
     findings.push_back(*group);
     findings.back().contrast =
         contrast_.Describe(group->first.op, TraitsOfAll(groups, group->first.op));
+    if (const std::string& id = group->first_kept.id; !id.empty()) {
+      findings.back().repro_command =
+          absl::StrCat("opjudge repro ", id, source_flags_, " --out repro-", id);
+    }
   }
   if (!findings.empty()) {
     std::ranges::stable_sort(findings.begin() + 1, findings.end(), std::greater(),
@@ -218,6 +238,11 @@ void Summary::AddTo(FailureGroups& groups, std::string_view client, const v1::Ve
   group->traits.Add(verdict);
   group->severity = std::max(group->severity, SeverityOf(verdict));
   KeepEarlier(group->first, client, verdict);
+  if (verdict.reproducible()) KeepEarlier(group->first_kept, client, verdict);
+  if (verdict.has_error_map() && PositionOf(origin) < group->map_position) {
+    group->map_position = PositionOf(origin);
+    group->error_map = verdict.error_map();
+  }
 
   Place place{Shorten(origin.module(), kMaxNameBytes), Shorten(origin.source(), kMaxNameBytes),
               origin.phase()};

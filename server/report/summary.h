@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -15,6 +16,7 @@
 #include "proto/opjudge/v1/account.pb.h"
 #include "proto/opjudge/v1/verdict.pb.h"
 #include "server/report/contrast.h"
+#include "server/report/overflows.h"
 
 namespace opjudge {
 
@@ -60,6 +62,12 @@ struct FailureGroup {
   double severity = 0;
   // What sets these calls apart from the operator's passing ones, if anything does.
   std::string contrast;
+  // The earliest call whose tensors were kept, and the command for it. Empty if there is none.
+  FirstCall first_kept;
+  std::string repro_command;
+  // Of the earliest call that has one.
+  CallPosition map_position;
+  v1::ErrorMap error_map;
   // Whether there were more than the summary has room for.
   bool more_places = false;
   bool more_ranks = false;
@@ -94,6 +102,9 @@ struct LastCall {
 // past that it still counts. Not thread-safe.
 class Summary {
  public:
+  // `source_flags` tell another command where the run is stored.
+  explicit Summary(std::string source_flags = "") : source_flags_(std::move(source_flags)) {}
+
   void AddVerdict(std::string_view client, const v1::Verdict& verdict);
   // Once for each client, after its verdicts. Null if the client has not closed.
   void AddClient(const v1::Account* account);
@@ -125,6 +136,8 @@ class Summary {
   // The earliest first, since it may have caused the others, and then the most severe.
   std::vector<FailureGroup> Failures() const { return Findings(failures_); }
   std::vector<FailureGroup> Warnings() const { return Findings(warnings_); }
+  // Masks and a loss scaler's probing do not count.
+  std::optional<FirstOverflow> first_overflow() const { return overflows_.First(); }
   // Those that leave the check incomplete first, then the largest.
   std::vector<const SkipGroup*> Skips() const;
   // By kind, and then the largest first.
@@ -143,6 +156,7 @@ class Summary {
   // Takes one entry from the budget that all groups share.
   bool ReserveDetail();
 
+  std::string source_flags_;
   uint64_t passed_ = 0;
   uint64_t warned_ = 0;
   uint64_t failed_ = 0;
@@ -154,6 +168,7 @@ class Summary {
   uint64_t unclosed_clients_ = 0;
   size_t details_ = 0;
   Contrast contrast_;
+  Overflows overflows_;
   FailureGroups failures_;
   FailureGroups warnings_;
   std::map<v1::Cause, SkipGroup> skips_;

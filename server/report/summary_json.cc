@@ -31,6 +31,7 @@ void WriteFailure(const FailureGroup& group, ReportWriter& json) {
   json.Field("first_id", group.first.id);
   json.Field("reason", group.first.reason);
   json.Field("contrast", group.contrast);
+  json.Field("repro", group.repro_command);
   json.Field("first_step", group.first.position.step);
   json.Field("last_step", group.last_step);
   json.Array("ranks", group.ranks, [&](uint32_t rank) { json.Uint(rank); });
@@ -72,14 +73,34 @@ void WriteUnchecked(const Unchecked& item, ReportWriter& json) {
   json.EndObject();
 }
 
+void WriteOrigin(const v1::Origin& origin, ReportWriter& json) {
+  json.Field("rank", origin.rank());
+  json.Field("step", origin.step());
+  json.Field("op", origin.op());
+  json.Field("phase", EnumName(origin.phase()));
+  json.Field("module", origin.module());
+  json.Field("source", origin.source());
+}
+
+void WriteOverflow(const std::optional<FirstOverflow>& first, ReportWriter& json) {
+  json.Key("overflow");
+  if (!first) {
+    json.Null();
+    return;
+  }
+  json.StartObject();
+  json.Field("id", first->id);
+  WriteOrigin(first->origin, json);
+  json.Field("dtype", EnumName(first->dtype));
+  json.Field("kind", EnumName(first->kind));
+  json.Field("reason", first->Explanation());
+  json.Field("count", first->count);
+  json.EndObject();
+}
+
 void WriteLastCall(const LastCall& call, ReportWriter& json) {
   json.StartObject();
-  json.Field("rank", call.origin.rank());
-  json.Field("step", call.origin.step());
-  json.Field("op", call.origin.op());
-  json.Field("phase", EnumName(call.origin.phase()));
-  json.Field("module", call.origin.module());
-  json.Field("source", call.origin.source());
+  WriteOrigin(call.origin, json);
   json.Key("returned");
   json.Bool(call.returned);
   json.EndObject();
@@ -106,6 +127,7 @@ void WriteSummary(const Summary& summary, ReportWriter& json) {
   WriteTotals(summary, json);
   WriteFindings("failures", summary.Failures(), json);
   WriteFindings("warnings", summary.Warnings(), json);
+  WriteOverflow(summary.first_overflow(), json);
   json.Array("skips", summary.Skips(), [&](const SkipGroup* group) { WriteSkip(*group, json); });
   json.Array("unchecked", summary.UncheckedCounts(),
              [&](const Unchecked& item) { WriteUnchecked(item, json); });

@@ -30,11 +30,14 @@ constexpr std::string_view kRed = "1;31";
 constexpr std::string_view kGreen = "1;32";
 constexpr std::string_view kYellow = "1;33";
 
-constexpr std::array<std::pair<v1::TallyKind, std::string_view>, 4> kUncheckedLabels = {{
+constexpr std::array<std::pair<v1::TallyKind, std::string_view>, 7> kUncheckedLabels = {{
     {v1::TALLY_KIND_FILTERED, "Left out:"},
     {v1::TALLY_KIND_NOT_VISIBLE, "Not visible:"},
     {v1::TALLY_KIND_CPU_FALLBACK, "Ran on the device's CPU fallback:"},
     {v1::TALLY_KIND_REGION, "Not judged, but for what reached the dispatcher:"},
+    {v1::TALLY_KIND_REPLACED, "This run was changed. --fix replaced the results of:"},
+    {v1::TALLY_KIND_NOT_REPLACEABLE, "Not replaced, for lack of a reference:"},
+    {v1::TALLY_KIND_REPLACEMENT_LOST, "Not replaced, as the server did not answer:"},
 }};
 
 template <typename T>
@@ -121,6 +124,7 @@ std::string RestOfCalls(const Summary& summary) {
   add(summary.judged_earlier(), " judged earlier");
   add(summary.undelivered(), " undelivered");
   add(summary.Total(v1::TALLY_KIND_STALLED), " unchecked");
+  add(summary.Total(v1::TALLY_KIND_NO_OVERFLOW), " checked for overflow only");
   add(summary.Total(v1::TALLY_KIND_FILTERED), " left out");
   add(summary.Total(v1::TALLY_KIND_NOT_VISIBLE), " not visible");
   add(summary.Total(v1::TALLY_KIND_CPU_FALLBACK), " on the CPU fallback");
@@ -139,6 +143,19 @@ class Page {
   void AddFailures(const Summary& summary) {
     AddGroups(Paint(kRed, "FAIL"), summary.Failures(), summary.failed());
     AddGroups(Paint(kYellow, "WARN"), summary.Warnings(), summary.warned());
+  }
+
+  void AddOverflow(const FirstOverflow& first) {
+    const v1::Origin& origin = first.origin;
+    Line(Paint(first.kind == v1::OVERFLOW_KERNEL ? kRed : kYellow, "OVERFLOW"),
+         "  NaN or infinity first appeared in ", Paint(kBold, Printable(origin.op())), " (",
+         EnumName(first.dtype), ", ", EnumName(origin.phase()), ") in step ", origin.step(),
+         " on rank ", origin.rank());
+    AddSite(origin);
+    Line(kIndent, first.Explanation());
+    Line(kIndent, Paint(kDim, absl::StrCat("call ", Printable(first.id), "; ",
+                                           Counted(first.count, "call"), " made NaN or infinity")));
+    Line();
   }
 
   void AddSkips(const Summary& summary) {
@@ -181,8 +198,7 @@ class Page {
       }
       Line(ended, returned ? " after " : " inside ", Paint(kBold, Printable(origin.op())),
            ", the last call that began (step ", origin.step(), ", ", EnumName(origin.phase()), ")");
-      Line(kIndent, "at ", Printable(origin.module()), origin.module().empty() ? "" : "  ",
-           Source(origin.source()));
+      AddSite(origin);
       Line();
     }
   }
@@ -204,6 +220,8 @@ class Page {
     if (!group.contrast.empty()) Line(kIndent, group.contrast);
     Line(kIndent,
          Paint(kDim, absl::StrCat(Shapes(group), "; first call: ", Printable(group.first.id))));
+    if (!group.repro_command.empty())
+      Line(kIndent, "to reproduce: ", Printable(group.repro_command));
     Line();
   }
 
@@ -227,6 +245,11 @@ class Page {
       calls -= group.count;
     }
     AddRemainder(label, calls);
+  }
+
+  void AddSite(const v1::Origin& origin) {
+    Line(kIndent, "at ", Printable(origin.module()), origin.module().empty() ? "" : "  ",
+         Source(origin.source()));
   }
 
   void AddPlaces(const FailureGroup& group) {
@@ -293,6 +316,7 @@ std::string RenderFinding(const FailureGroup& group, std::string_view label) {
 std::string RenderText(const Summary& summary, std::string_view run, bool colour) {
   Page page(colour);
   page.AddFailures(summary);
+  if (const std::optional<FirstOverflow> first = summary.first_overflow()) page.AddOverflow(*first);
   page.AddSkips(summary);
   page.AddUnchecked(summary);
   page.AddLastCalls(summary);

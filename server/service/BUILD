@@ -4,6 +4,7 @@ cc_library(
     name = "batch",
     hdrs = ["batch.h"],
     deps = [
+        "//common:substitute",
         "//common/wire:arena",
         "//proto:messages",
     ],
@@ -202,6 +203,7 @@ cc_library(
         "//common/tls:identity",
         "//common/wire:grpc_settings",
         "//server/sink",
+        "//server/sink:evidence",
         "@conda//:absl",
         "@conda//:grpc",
         "@conda//:grpc_reflection",
@@ -310,6 +312,7 @@ cc_library(
     hdrs = ["worker_process.h"],
     deps = [
         ":batch",
+        ":evidence_keeper",
         ":telemetry",
         ":worker_child",
         ":worker_memory",
@@ -437,5 +440,17 @@ cc_test(
         "@conda//:absl",
         "@conda//:grpc",
         "@conda//:gtest",
+    ],
+)
+
+cc_library(
+    name = "evidence_keeper",
+    srcs = ["evidence_keeper.cc"],
+    hdrs = ["evidence_keeper.h"],
+    deps = [
+        ":telemetry",
+        "//server/sink",
+        "//server/sink:evidence",
+        "@conda//:absl",
     ],
 )

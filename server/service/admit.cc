@@ -75,6 +75,9 @@ absl::Status Admission::AdmitCall(v1::Call& call, Admitted& admitted) {
   if (status.ok()) status = ValidateCall(call, worker_memory_bytes_);
   if (status.ok()) status = blobs_.Pin(call);
   if (status.ok()) {
+    if (admitted.substitute_bytes + SubstituteBytes(call) > kMaxSubstituteBytes)
+      call.clear_substituted_blobs();
+    admitted.substitute_bytes += SubstituteBytes(call);
     admitted.calls.calls.push_back(&call);
   } else if (absl::IsInvalidArgument(status)) {
     admitted.skips.AddSkip(origin, v1::CAUSE_INVALID_CALL, std::string(status.message()));

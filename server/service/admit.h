@@ -14,6 +14,8 @@ namespace opjudge {
 struct Admitted {
   Batch calls;
   Batch skips;
+  // What the answers to `calls` will hold.
+  uint64_t substitute_bytes = 0;
 };
 
 // For the requests of one stream, in their order.

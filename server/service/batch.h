@@ -6,11 +6,21 @@
 #include <utility>
 #include <vector>
 
+#include "common/substitute.h"
 #include "common/wire/arena.h"
 #include "proto/opjudge/v1/call.pb.h"
 #include "proto/opjudge/v1/verdict.pb.h"
 
 namespace opjudge {
+
+// What the substitute of a valid call takes.
+inline uint64_t SubstituteBytes(const v1::Call& call) {
+  uint64_t bytes = 0;
+  for (const uint32_t blob : call.substituted_blobs()) {
+    bytes += SubstituteShare(call.blobs(static_cast<int>(blob)).size());
+  }
+  return bytes;
+}
 
 // Calls from one request, on their way through the server. The arena owns all that it points to.
 struct Batch {
@@ -18,6 +28,8 @@ struct Batch {
   // Calls whose blobs are pinned. Those that the front end skips by itself have only a verdict.
   std::vector<v1::Call*> calls;
   std::vector<v1::Verdict*> verdicts;
+  // With their calls' sequence numbers.
+  std::vector<std::pair<uint64_t, std::string>> substitutes;
 
   // Both must lie on `arena`.
   void AddVerdict(v1::Origin* origin, v1::Verdict* verdict) {

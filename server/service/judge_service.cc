@@ -107,6 +107,14 @@ grpc::Status JudgeService::ReadRun(grpc::ServerContext* context, const v1::ReadR
   });
 }
 
+grpc::Status JudgeService::ReadEvidence(grpc::ServerContext* context,
+                                        const v1::ReadEvidenceRequest* request,
+                                        grpc::ServerWriter<v1::ReadEvidenceResponse>* writer) {
+  return ServeAdmitted(*context, [&](const Viewer& viewer) {
+    return SendEvidence(backend_.sink, viewer, request->call().substr(0, kMaxQuotedBytes), *writer);
+  });
+}
+
 grpc::Status JudgeService::GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest*,
                                      v1::GetStatusResponse* response) {
   return ServeAdmitted(*context, [&](const Viewer& viewer) {

@@ -38,6 +38,8 @@ class JudgeService final : public v1::JudgeService::Service {
                         grpc::ServerWriter<v1::ListRunsResponse>* writer) override;
   grpc::Status ReadRun(grpc::ServerContext* context, const v1::ReadRunRequest* request,
                        grpc::ServerWriter<v1::ReadRunResponse>* writer) override;
+  grpc::Status ReadEvidence(grpc::ServerContext* context, const v1::ReadEvidenceRequest* request,
+                            grpc::ServerWriter<v1::ReadEvidenceResponse>* writer) override;
   grpc::Status GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* request,
                          v1::GetStatusResponse* response) override;
 

@@ -18,6 +18,7 @@ constexpr uint64_t kMaxUnansweredCalls = 8192;
 constexpr uint64_t kMaxUnansweredBytes = uint64_t{64} << 20;
 // A worker's reason may quote the client's text.
 constexpr size_t kMaxReasonBytes = size_t{16} << 10;
+constexpr size_t kSubstitutePieceBytes = size_t{1} << 20;
 constexpr std::chrono::milliseconds kCancellationPoll{100};
 
 absl::Status Cancelled() { return absl::CancelledError("cancelled"); }
@@ -44,6 +45,7 @@ JudgeStream::JudgeStream(grpc::ServerContext& context, Rpc& rpc, Backend backend
   // The callback may outlive this stream.
   lane_ = backend_.pool.Open(
       owner, blobs_->memory(), standard,
+      std::make_unique<EvidenceKeeper>(backend_.sink, client, backend_.max_evidence_bytes),
       [&committer = backend_.committer, client, outbox = outbox_](absl::StatusOr<Batch> judged) {
         if (judged.ok()) {
           CutReasons(*judged);
@@ -109,9 +111,10 @@ absl::Status JudgeStream::HandOn(const Request& request) {
   Counted().calls += static_cast<int64_t>(calls);
   {
     std::lock_guard lock(mutex_);
-    requests_[request.arena.get()] = {calls, request.bytes};
+    const uint64_t bytes = request.bytes + admitted.substitute_bytes;
+    requests_[request.arena.get()] = {calls, bytes};
     in_hand_.calls += calls;
-    in_hand_.bytes += request.bytes;
+    in_hand_.bytes += bytes;
   }
   if (!admitted.calls.calls.empty()) backend_.pool.Submit(lane_, std::move(admitted.calls));
   if (!admitted.skips.verdicts.empty()) {
@@ -161,6 +164,7 @@ absl::Status JudgeStream::WriteVerdicts(std::span<const absl::StatusOr<Batch>> s
   for (const absl::StatusOr<Batch>& batch : stored) {
     failure.Update(batch.status());
     if (!batch.ok()) continue;
+    ABSL_RETURN_IF_ERROR(WriteSubstitutes(*batch));
     // Before the client learns of it, since it may then evict.
     for (const v1::Call* call : batch->calls) blobs_->Unpin(*call);
     for (v1::Verdict* verdict : batch->verdicts) {
@@ -185,6 +189,20 @@ absl::Status JudgeStream::WriteVerdicts(std::span<const absl::StatusOr<Batch>> s
   InterruptIfDone();
   changed_.notify_one();
   return failure;
+}
+
+absl::Status JudgeStream::WriteSubstitutes(const Batch& batch) {
+  for (const auto& [sequence, bytes] : batch.substitutes) {
+    v1::JudgeResponse response;
+    v1::Substitute& piece = *response.mutable_substitute();
+    piece.set_sequence(sequence);
+    for (size_t offset = 0; offset < bytes.size(); offset += kSubstitutePieceBytes) {
+      piece.set_offset(offset);
+      piece.set_data(std::string_view(bytes).substr(offset, kSubstitutePieceBytes));
+      if (!rpc_.Write(response)) return Cancelled();
+    }
+  }
+  return absl::OkStatus();
 }
 
 void JudgeStream::Recall(bool overdue) {

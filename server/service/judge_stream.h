@@ -39,6 +39,7 @@ class JudgeStream final : private Budget::Holder {
     WorkerPool& pool;
     Budget& budget;
     std::stop_token draining;
+    uint64_t max_evidence_bytes;
   };
 
   // The owner is the name in the client's certificate, and empty in an embedded server.
@@ -63,6 +64,7 @@ class JudgeStream final : private Budget::Holder {
 
   void WriteResponses();
   absl::Status WriteVerdicts(std::span<const absl::StatusOr<Batch>> stored);
+  absl::Status WriteSubstitutes(const Batch& batch);
 
   void Recall(bool overdue) override;
   absl::Status CheckStaying() override;

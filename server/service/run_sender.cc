@@ -1,6 +1,7 @@
 #include "server/service/run_sender.h"
 
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status_macros.h"
@@ -49,6 +50,20 @@ absl::Status SendRun(Sink& sink, const Viewer& viewer, const Run& run,
         if (account != nullptr) *response.mutable_account() = *account;
         return flush(client);
       });
+}
+
+absl::Status SendEvidence(Sink& sink, const Viewer& viewer, std::string_view call,
+                          grpc::ServerWriterInterface<v1::ReadEvidenceResponse>& writer) {
+  v1::Evidence evidence;
+  bool is_first = true;
+  const auto send_piece = [&](std::string_view piece) {
+    v1::ReadEvidenceResponse response;
+    if (std::exchange(is_first, false)) *response.mutable_evidence() = evidence;
+    response.set_data(piece);
+    return Send(writer, response);
+  };
+  ABSL_RETURN_IF_ERROR(sink.ReadEvidenceFor(viewer, call, evidence, send_piece));
+  return is_first ? send_piece("") : absl::OkStatus();
 }
 
 }  // namespace opjudge

@@ -13,5 +13,7 @@ absl::Status SendRunList(Sink& sink, const Viewer& viewer,
 
 absl::Status SendRun(Sink& sink, const Viewer& viewer, const Run& run,
                      grpc::ServerWriterInterface<v1::ReadRunResponse>& writer);
+absl::Status SendEvidence(Sink& sink, const Viewer& viewer, std::string_view call,
+                          grpc::ServerWriterInterface<v1::ReadEvidenceResponse>& writer);
 
 }  // namespace opjudge

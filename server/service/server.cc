@@ -77,8 +77,9 @@ Server::Server(const Options& options, Sink& sink, Gate* gate)
       pool_(options.pool),
       budget_(options.limits),
       service_(std::make_unique<JudgeService>(
-          JudgeStream::Backend{sink, committer_, pool_, budget_, draining_.get_token()}, gate,
-          options.readers)) {}
+          JudgeStream::Backend{sink, committer_, pool_, budget_, draining_.get_token(),
+                               options.max_evidence_bytes},
+          gate, options.readers)) {}
 
 Server::~Server() {
   if (grpc_) grpc_->Shutdown(std::chrono::system_clock::now());

@@ -16,6 +16,7 @@
 #include "server/service/committer.h"
 #include "server/service/gate.h"
 #include "server/service/worker_pool.h"
+#include "server/sink/evidence.h"
 #include "server/sink/sink.h"
 
 namespace grpc {
@@ -35,6 +36,8 @@ class Server {
     BlobLimits limits;
     // The names that may read every owner's runs.
     std::vector<std::string> readers;
+    // Of each run.
+    uint64_t max_evidence_bytes = kDefaultEvidenceBytes;
   };
 
   // Serves on HOST:PORT those clients that the gate admits. It must outlive the server.

@@ -140,6 +140,32 @@ absl::Status ValidateArgumentNames(const v1::Call& call) {
   return Invalid(NameArgument(twice->first, twice->second), " is given twice");
 }
 
+absl::Status ValidateExtras(const v1::Call& call, double& result_bytes) {
+  const auto is_blob = [&](uint32_t blob) { return std::cmp_less(blob, call.blobs_size()); };
+  if (call.substituted_blobs_size() > call.blobs_size() ||
+      !std::ranges::all_of(call.substituted_blobs(), is_blob)) {
+    return Invalid("the call asks for a substitute of blobs that it does not have");
+  }
+  const v1::SelfCheck& check = call.self_check();
+  if (check.reruns_size() > kMaxReruns)
+    return Invalid("the call has more than ", kMaxReruns, " reruns");
+  if (check.obstacle().size() > kMaxNoteBytes) return TooLong("the call has a note", kMaxNoteBytes);
+  for (const v1::Rerun& rerun : check.reruns()) {
+    if (rerun.results_size() != call.results_size() ||
+        rerun.mutated_size() != call.arguments_size()) {
+      return Invalid("a rerun has other outputs than its call");
+    }
+    for (const auto* values : {&rerun.results(), &rerun.mutated()}) {
+      for (const v1::Value& value : *values) {
+        const absl::Status status = ValidateValue(value, call);
+        if (!status.ok()) return Invalid("a rerun's output ", status.message());
+        result_bytes += ExpandedBytes(value);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ValidateAccount(v1::Account& account) {
   // Far above any job's, and low enough that sums over many clients fit the store's integers.
   constexpr uint64_t kMaxCount = uint64_t{1} << 48;
@@ -199,6 +225,7 @@ absl::Status ValidateCall(const v1::Call& call, uint64_t memory_bytes) {
     if (!status.ok()) return Invalid("result ", i, " ", status.message());
     result_bytes += ExpandedBytes(call.results(i));
   }
+  ABSL_RETURN_IF_ERROR(ValidateExtras(call, result_bytes));
   if (result_bytes <= static_cast<double>(memory_bytes)) return absl::OkStatus();
   return absl::ResourceExhaustedError(absl::StrCat("the results expand to ", result_bytes,
                                                    " bytes, and a worker may use ", memory_bytes,

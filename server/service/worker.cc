@@ -40,7 +40,30 @@ absl::Status Worker::Judge(const std::shared_ptr<const WorkContext>& context, Ba
   for (v1::Call* call : rest) {
     if (absl::Status status = RetryAlone(context, call, batch); !status.ok()) return status;
   }
+  for (size_t index = 0; index < batch.calls.size() && context->keeper != nullptr; ++index) {
+    v1::Verdict& verdict = *batch.verdicts[index];
+    if (verdict.status() == v1::STATUS_FAIL) GatherEvidence(context, *batch.calls[index], verdict);
+  }
   return absl::OkStatus();
+}
+
+void Worker::GatherEvidence(const std::shared_ptr<const WorkContext>& context, const v1::Call& call,
+                            v1::Verdict& verdict) const {
+  const uint64_t room = context->closed ? 0 : context->keeper->RoomFor(call, verdict);
+  if (room == 0) return;
+  absl::StatusOr<WorkerStock::Lease> lease = options_.stock->Take(context->owner);
+  if (!lease.ok()) return;
+  v1::WorkResponse response;
+  std::string data;
+  const absl::Status loss =
+      lease->process->Explain(context, call, room, options_.call_timeout, response, data);
+  options_.stock->Return(*std::move(lease), loss);
+  // A stream that has ended may have changed its memory under the worker.
+  if (!loss.ok() || context->closed) return;
+  if (response.has_error_map()) *verdict.mutable_error_map() = response.error_map();
+  if (!response.has_evidence()) return;
+  response.mutable_evidence()->set_reason(verdict.reason());
+  context->keeper->Keep({response.evidence(), data}, verdict);
 }
 
 absl::Status Worker::Try(const std::shared_ptr<const WorkContext>& context,

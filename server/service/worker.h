@@ -40,6 +40,8 @@ class Worker {
                    absl::Status& loss) const;
   absl::Status RetryAlone(const std::shared_ptr<const WorkContext>& context, v1::Call* call,
                           Batch& batch) const;
+  void GatherEvidence(const std::shared_ptr<const WorkContext>& context, const v1::Call& call,
+                      v1::Verdict& verdict) const;
 
   const Options options_;
   const std::stop_callback<std::function<void()>> on_stop_;

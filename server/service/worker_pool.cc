@@ -109,11 +109,14 @@ std::optional<absl::Status> WorkerPool::AwaitStarted(absl::Duration timeout) {
 
 std::shared_ptr<WorkerPool::Lane> WorkerPool::Open(const std::string& owner,
                                                    std::shared_ptr<SharedMemory> memory,
-                                                   std::string standard, OnJudged on_judged) {
+                                                   std::string standard,
+                                                   std::unique_ptr<EvidenceKeeper> keeper,
+                                                   OnJudged on_judged) {
   auto lane = std::make_shared<Lane>();
   lane->owner = owner;
   lane->memory = std::move(memory);
   lane->standard = std::move(standard);
+  lane->keeper = std::move(keeper);
   lane->on_judged = std::move(on_judged);
   std::lock_guard lock(mutex_);
   lane->id = ++lanes_opened_;

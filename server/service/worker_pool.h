@@ -63,7 +63,8 @@ class WorkerPool {
   uint64_t worker_memory_bytes() const { return worker_memory_bytes_; }
 
   std::shared_ptr<Lane> Open(const std::string& owner, std::shared_ptr<SharedMemory> memory,
-                             std::string standard, OnJudged on_judged);
+                             std::string standard, std::unique_ptr<EvidenceKeeper> keeper,
+                             OnJudged on_judged);
   void Submit(const std::shared_ptr<Lane>& lane, Batch batch);
   // Drops the lane's calls. Verdicts that are reached from now on are dropped too, so the memory
   // may change; earlier ones may still be on their way to `on_judged`.

@@ -15,6 +15,7 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
@@ -143,22 +144,9 @@ absl::Status WorkerProcess::Judge(const std::shared_ptr<const WorkContext>& cont
                                   std::span<v1::Call* const>& calls, absl::Duration timeout,
                                   Batch& batch, bool cpu_only) {
   auto* request = Arena::Create<v1::WorkRequest>(batch.arena.get());
-  NoteClosedMemories(*request);
-  FileDescriptor memory;
-  if (mapped_.try_emplace(context->id, context).second) {
-    memory = OpenForReading(*context->memory);
-    if (!memory.valid()) {
-      return Kill(absl::FailedPreconditionError(
-          absl::StrCat("could not be given the tensors (", std::strerror(errno), ")")));
-    }
-  }
-  request->set_memory(context->id);
-  request->set_standard(context->standard);
   request->set_cpu_only(cpu_only);
   for (v1::Call* call : calls) request->mutable_calls()->UnsafeArenaAddAllocated(call);
-  tidy_ = false;
-  busy_since_ = absl::Now();
-  if (absl::Status sent = Send(*request, memory.get(), timeout); !sent.ok()) return sent;
+  ABSL_RETURN_IF_ERROR(Ask(context, *request, timeout));
 
   const auto lacks_status = [](const v1::Verdict& verdict) {
     return verdict.status() == v1::STATUS_UNSPECIFIED;
@@ -170,13 +158,63 @@ absl::Status WorkerProcess::Judge(const std::shared_ptr<const WorkContext>& cont
     if (!response->ParseFromString(*answer) || response->verdicts().empty() ||
         response->verdicts_size() > std::ssize(calls) ||
         std::ranges::any_of(response->verdicts(), lacks_status)) {
-      return Kill(absl::FailedPreconditionError("gave a garbled answer"));
+      return Garbled();
+    }
+    if (response->attached_bytes() > 0) {
+      const v1::Call& last = *calls[response->verdicts_size() - 1];
+      if (response->attached_bytes() != SubstituteBytes(last)) return Garbled();
+      std::string substitute;
+      ABSL_RETURN_IF_ERROR(
+          ReceiveAttachment(*context, response->attached_bytes(), timeout, substitute));
+      batch.substitutes.emplace_back(last.origin().sequence(), std::move(substitute));
     }
     if (response->gpu_calls() > 0) Counted().gpu_calls += response->gpu_calls();
     for (v1::Verdict& verdict : *response->mutable_verdicts()) {
       batch.AddVerdict(calls.front()->mutable_origin(), &verdict);
       calls = calls.subspan(1);
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WorkerProcess::Explain(const std::shared_ptr<const WorkContext>& context,
+                                    const v1::Call& call, uint64_t max_bytes,
+                                    absl::Duration timeout, v1::WorkResponse& response,
+                                    std::string& data) {
+  v1::WorkRequest request;
+  request.set_evidence_bytes(max_bytes);
+  *request.add_calls() = call;
+  ABSL_RETURN_IF_ERROR(Ask(context, request, timeout));
+  ABSL_ASSIGN_OR_RETURN(const std::string_view answer, Receive(timeout, context.get()));
+  if (!response.ParseFromString(answer) || response.attached_bytes() > max_bytes) return Garbled();
+  return ReceiveAttachment(*context, response.attached_bytes(), timeout, data);
+}
+
+absl::Status WorkerProcess::Ask(const std::shared_ptr<const WorkContext>& context,
+                                v1::WorkRequest& request, absl::Duration timeout) {
+  NoteClosedMemories(request);
+  FileDescriptor memory;
+  if (mapped_.try_emplace(context->id, context).second) {
+    memory = OpenForReading(*context->memory);
+    if (!memory.valid()) {
+      return Kill(absl::FailedPreconditionError(
+          absl::StrCat("could not be given the tensors (", std::strerror(errno), ")")));
+    }
+  }
+  request.set_memory(context->id);
+  request.set_standard(context->standard);
+  tidy_ = false;
+  busy_since_ = absl::Now();
+  return Send(request, memory.get(), timeout);
+}
+
+absl::Status WorkerProcess::ReceiveAttachment(const WorkContext& context, uint64_t bytes,
+                                              absl::Duration timeout, std::string& attachment) {
+  attachment.reserve(bytes);
+  while (attachment.size() < bytes) {
+    ABSL_ASSIGN_OR_RETURN(const std::string_view piece, Receive(timeout, &context));
+    if (piece.empty() || piece.size() > bytes - attachment.size()) return Garbled();
+    attachment += piece;
   }
   return absl::OkStatus();
 }

@@ -18,6 +18,7 @@
 #include "common/shared_memory.h"
 #include "proto/opjudge/v1/local.pb.h"
 #include "server/service/batch.h"
+#include "server/service/evidence_keeper.h"
 #include "server/service/worker_child.h"
 
 namespace opjudge {
@@ -29,6 +30,8 @@ struct WorkContext {
   std::string owner;
   std::shared_ptr<SharedMemory> memory;
   std::string standard;
+  // May be null.
+  std::unique_ptr<EvidenceKeeper> keeper;
   std::atomic<bool> closed = false;
 };
 
@@ -72,6 +75,11 @@ class WorkerProcess {
                      std::span<v1::Call* const>& calls, absl::Duration timeout, Batch& batch,
                      bool cpu_only = false);
 
+  // Asks for the evidence against a call that has failed, and fills `data` with the evidence's.
+  absl::Status Explain(const std::shared_ptr<const WorkContext>& context, const v1::Call& call,
+                       uint64_t max_bytes, absl::Duration timeout, v1::WorkResponse& response,
+                       std::string& data);
+
   // Whether it lives, and keeps to its memory limit.
   absl::Status Check();
 
@@ -87,6 +95,11 @@ class WorkerProcess {
                                                             uint64_t memory_bytes,
                                                             std::stop_token stop);
 
+  absl::Status Ask(const std::shared_ptr<const WorkContext>& context, v1::WorkRequest& request,
+                   absl::Duration timeout);
+  absl::Status ReceiveAttachment(const WorkContext& context, uint64_t bytes, absl::Duration timeout,
+                                 std::string& attachment);
+  absl::Status Garbled() { return Kill(absl::FailedPreconditionError("gave a garbled answer")); }
   void NoteClosedMemories(v1::WorkRequest& request);
   absl::Status Send(const v1::WorkRequest& request, int descriptor, absl::Duration timeout);
   absl::StatusOr<std::string_view> Receive(absl::Duration timeout, const WorkContext* context);

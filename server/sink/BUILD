@@ -43,8 +43,10 @@ cc_library(
     hdrs = ["sqlite_sink.h"],
     deps = [
         ":cause",
+        ":evidence",
         ":sink",
         ":sqlite",
+        ":sqlite_evidence",
         "@conda//:absl",
     ],
 )
@@ -91,5 +93,27 @@ cc_library(
     deps = [
         ":archive",
         "//proto:service",
+    ],
+)
+
+cc_library(
+    name = "evidence",
+    srcs = ["evidence.cc"],
+    hdrs = ["evidence.h"],
+    deps = [
+        "//proto:messages",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "sqlite_evidence",
+    srcs = ["sqlite_evidence.cc"],
+    hdrs = ["sqlite_evidence.h"],
+    deps = [
+        ":evidence",
+        ":sink",
+        ":sqlite",
+        "@conda//:absl",
     ],
 )

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -11,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "proto/opjudge/v1/account.pb.h"
+#include "proto/opjudge/v1/evidence.pb.h"
 #include "proto/opjudge/v1/verdict.pb.h"
 
 namespace opjudge {
@@ -49,6 +51,7 @@ class Archive {
   using OnVerdict = absl::FunctionRef<absl::Status(const Client&, const v1::Verdict&)>;
   // The account is null if the client has not closed.
   using OnClient = absl::FunctionRef<absl::Status(const Client&, const v1::Account*)>;
+  using OnPiece = absl::FunctionRef<absl::Status(std::string_view)>;
 
   virtual ~Archive() = default;
 
@@ -62,6 +65,18 @@ class Archive {
   // Visits each client's verdicts in the order of its calls, and then the client. Of a run that is
   // still going, that is at least what was stored at the start. A visitor's error ends it.
   virtual absl::Status ReadRun(const Run& run, OnVerdict on_verdict, OnClient on_client) = 0;
+
+  // Fills `evidence` for the call of this id, and then visits its data. NotFound if it was not
+  // kept.
+  virtual absl::Status ReadEvidence(std::string_view call, v1::Evidence& evidence,
+                                    OnPiece on_piece) = 0;
+
+  // The flags that lead a command here, each after a space.
+  const std::string& source_flags() const { return source_flags_; }
+  void set_source_flags(std::string flags) { source_flags_ = std::move(flags); }
+
+ private:
+  std::string source_flags_;
 };
 
 }  // namespace opjudge

@@ -48,6 +48,20 @@ class Sink : public Archive {
     absl::Time updated;
   };
 
+  // What is kept of a run's evidence, as seen from one failure.
+  struct EvidenceStock {
+    uint64_t run_bytes = 0;
+    int64_t of_finding = 0;
+    // Those of them that come no later.
+    int64_t earlier = 0;
+    bool has_call = false;
+  };
+
+  struct Exhibit {
+    const v1::Evidence& evidence;
+    std::string_view data;
+  };
+
   // Creates the run. If its owner has one of that name, leaves it as it is and returns it.
   virtual absl::StatusOr<Run> OpenRun(const Run& run) = 0;
 
@@ -61,18 +75,29 @@ class Sink : public Archive {
 
   virtual absl::Status CloseClient(ClientKey client, const v1::Account& account) = 0;
 
+  virtual absl::StatusOr<EvidenceStock> CountEvidence(ClientKey client,
+                                                      const v1::Verdict& failure) = 0;
+  // Returns whether the call's evidence is there now, which it is not if the run's would take more.
+  virtual absl::StatusOr<bool> KeepEvidence(ClientKey client, const v1::Verdict& failure,
+                                            const Exhibit& exhibit, uint64_t max_run_bytes) = 0;
+
   // Writes something that changes nothing.
   virtual absl::Status CheckWritable() = 0;
 
   // As in Archive. The viewer's own run of that name comes first.
   virtual absl::StatusOr<Run> FindRunFor(const Viewer& viewer, std::string_view name) = 0;
   virtual absl::StatusOr<std::vector<RunTotals>> ListRunsFor(const Viewer& viewer) = 0;
+  virtual absl::Status ReadEvidenceFor(const Viewer& viewer, std::string_view call,
+                                       v1::Evidence& evidence, OnPiece on_piece) = 0;
 
   absl::StatusOr<Run> FindRun(std::string_view name) final {
     return FindRunFor({.sees_all = true}, name);
   }
   absl::StatusOr<std::vector<RunTotals>> ListRuns() final {
     return ListRunsFor({.sees_all = true});
+  }
+  absl::Status ReadEvidence(std::string_view call, v1::Evidence& evidence, OnPiece on_piece) final {
+    return ReadEvidenceFor({.sees_all = true}, call, evidence, on_piece);
   }
 
   // When each run was last opened or written, the longest ago first.

@@ -6,6 +6,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "server/sink/sqlite_evidence.h"
 
 namespace opjudge::sqlite {
 namespace {
@@ -102,6 +103,8 @@ absl::StatusOr<bool> SweepUnlisted(Connection& database) {
       const std::optional<int64_t> client,
       database.Number("SELECT key FROM client WHERE id GLOB 'deleted-*' LIMIT 1"));
   if (!client) return false;
+  ABSL_ASSIGN_OR_RETURN(const bool has_evidence, SweepEvidence(database, *client));
+  if (has_evidence) return true;
   ABSL_RETURN_IF_ERROR(database.Execute(
       "DELETE FROM verdict WHERE client = ?1 AND sequence <= (SELECT max(sequence) FROM "
       "(SELECT sequence FROM verdict WHERE client = ?1 ORDER BY sequence LIMIT 20000))",

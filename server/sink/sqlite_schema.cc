@@ -95,12 +95,32 @@ DROP TABLE client;
 ALTER TABLE new_client RENAME TO client;
 CREATE UNIQUE INDEX client_by_id ON client (id, run);
 CREATE INDEX client_by_run ON client (run);
+)sql",
+                                    R"sql(
+CREATE TABLE evidence (
+  key INTEGER PRIMARY KEY AUTOINCREMENT,
+  client INTEGER NOT NULL REFERENCES client,
+  sequence INTEGER NOT NULL,
+  step INTEGER NOT NULL,
+  finding TEXT NOT NULL,
+  bytes INTEGER NOT NULL,
+  description BLOB NOT NULL,  -- an opjudge.v1.Evidence
+  UNIQUE (client, sequence)
+);
+CREATE TABLE evidence_piece (
+  evidence INTEGER NOT NULL REFERENCES evidence,
+  position INTEGER NOT NULL,
+  data BLOB NOT NULL,
+  UNIQUE (evidence, position)
+);
 )sql"};
 constexpr int64_t kSchemaVersion = std::ssize(kMigrations);
+constexpr int64_t kFirstVersionWithTensors = 3;
 
 // A reader changes no file, so for it these stand in for the migrations after the first.
 constexpr std::array<const char*, kSchemaVersion - 1> kStandIns = {
     "CREATE TEMP VIEW run AS SELECT *, '' AS owner, started AS updated FROM main.run;",
+    "CREATE TEMP TABLE evidence (key, client, sequence, step, finding, bytes, description);",
 };
 
 // Says what SQLite would sum up as "unable to open database file".
@@ -200,12 +220,23 @@ absl::Status EnableLog(Connection& database) {
   }
 }
 
+// Once, so that the owner may open it up again. Another user's file stays as its owner has set it.
+void MakePrivate(const std::string& path) {
+  std::error_code ignored;
+  const std::string file = fs::canonical(path, ignored).string();
+  for (const char* suffix : {"", "-wal", "-shm"}) {
+    fs::permissions(file + suffix, fs::perms::group_all | fs::perms::others_all,
+                    fs::perm_options::remove, ignored);
+  }
+}
+
 absl::Status PrepareForWriting(Connection& database, const std::string& path) {
   sqlite3_db_config(database.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
   ABSL_RETURN_IF_ERROR(EnableLog(database));
   ABSL_RETURN_IF_ERROR(database.ExecuteScript("PRAGMA synchronous = FULL"));
   return database.Write([&]() -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(const int64_t version, SchemaVersion(database, path));
+    if (version < kFirstVersionWithTensors && !path.empty()) MakePrivate(path);
     ABSL_RETURN_IF_ERROR(
         database.ExecuteScript(absl::StrJoin(std::span(kMigrations).subspan(version), "")));
     // Stamping the file each time proves now, not after hours of training, that it can be written.

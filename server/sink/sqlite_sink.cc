@@ -10,7 +10,9 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "server/sink/cause.h"
+#include "server/sink/evidence.h"
 #include "server/sink/sqlite.h"
+#include "server/sink/sqlite_evidence.h"
 #include "server/sink/sqlite_runs.h"
 #include "server/sink/sqlite_schema.h"
 
@@ -55,6 +57,16 @@ bool ReadVerdict(const Row& row, v1::Verdict& verdict) {
   verdict.set_cause(static_cast<v1::Cause>(row.Integer(8)));
   verdict.set_reason(row.Text(9));
   return true;
+}
+
+// The fields that have no column of their own.
+void CopyDetails(const v1::Verdict& from, v1::Verdict& to) {
+  *to.mutable_outputs() = from.outputs();
+  to.set_strided_input(from.strided_input());
+  to.set_overflow(from.overflow());
+  to.set_reproducible(from.reproducible());
+  to.clear_error_map();
+  if (from.has_error_map()) *to.mutable_error_map() = from.error_map();
 }
 
 struct StoredClient {
@@ -133,6 +145,30 @@ class SqliteSink final : public Sink {
     });
   }
 
+  absl::StatusOr<EvidenceStock> CountEvidence(ClientKey client,
+                                              const v1::Verdict& failure) override {
+    const absl::MutexLock lock(mutex_);
+    return sqlite::CountEvidence(database_, client, failure);
+  }
+
+  absl::StatusOr<bool> KeepEvidence(ClientKey client, const v1::Verdict& failure,
+                                    const Exhibit& exhibit, uint64_t max_run_bytes) override {
+    return Change(
+        [&] { return InsertEvidence(database_, client, failure, exhibit, max_run_bytes); });
+  }
+
+  absl::Status ReadEvidenceFor(const Viewer& viewer, std::string_view call, v1::Evidence& evidence,
+                               OnPiece on_piece) override {
+    ABSL_ASSIGN_OR_RETURN(const int64_t key, FindEvidence(viewer, call, evidence));
+    for (int64_t position = 0;; ++position) {
+      absl::ReleasableMutexLock lock(mutex_);
+      ABSL_ASSIGN_OR_RETURN(const std::string piece, SelectPiece(database_, key, position));
+      lock.Release();
+      if (piece.empty()) return absl::OkStatus();
+      ABSL_RETURN_IF_ERROR(on_piece(piece));
+    }
+  }
+
   absl::Status CheckWritable() override {
     const absl::MutexLock lock(mutex_);
     return database_.Write([&] { return MarkAsOurs(database_); });
@@ -198,6 +234,24 @@ class SqliteSink final : public Sink {
     return result;
   }
 
+  absl::StatusOr<int64_t> FindEvidence(const Viewer& viewer, std::string_view id,
+                                       v1::Evidence& evidence) {
+    ABSL_ASSIGN_OR_RETURN(const CallKey call, CallKey::Parse(id));
+    const absl::MutexLock lock(mutex_);
+    ABSL_ASSIGN_OR_RETURN(
+        const std::optional<ClientKey> client,
+        database_.Number("SELECT client.key FROM client JOIN run ON run.key = run "
+                         "WHERE id = ?1 AND (?2 OR owner = ?3) ORDER BY owner = ?3 DESC LIMIT 1",
+                         call.client, viewer.sees_all, viewer.name));
+    if (!client) return NoSuchCall(id);
+    v1::Verdict verdict;
+    ABSL_ASSIGN_OR_RETURN(const size_t count,
+                          SelectVerdicts(*client, call.sequence, {&verdict, 1}));
+    if (count == 0 || std::cmp_not_equal(verdict.origin().sequence(), call.sequence))
+      return NoSuchCall(id);
+    return SelectEvidence(database_, *client, id, verdict, evidence);
+  }
+
   absl::StatusOr<std::vector<StoredClient>> ReadClients(const Run& run) {
     const absl::MutexLock lock(mutex_);
     ABSL_ASSIGN_OR_RETURN(const int64_t run_key, SelectRunKey(database_, run));
@@ -235,7 +289,7 @@ class SqliteSink final : public Sink {
   }
 
   absl::Status InsertVerdict(ClientKey client, const v1::Verdict& verdict) {
-    *outputs_.mutable_outputs() = verdict.outputs();
+    CopyDetails(verdict, outputs_);
     if (!outputs_.SerializeToString(&output_bytes_)) return database_.Error(SQLITE_TOOBIG);
     const v1::Origin& origin = verdict.origin();
     return database_.Execute(
@@ -268,7 +322,7 @@ class SqliteSink final : public Sink {
     entry.verdict->set_status(stored.status());
     entry.verdict->set_cause(stored.cause());
     entry.verdict->set_reason(stored.reason());
-    *entry.verdict->mutable_outputs() = stored.outputs();
+    CopyDetails(stored, *entry.verdict);
     return absl::OkStatus();
   }
 

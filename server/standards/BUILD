@@ -269,3 +269,15 @@ cc_test(
         "@cuda//:runtime",
     ],
 )
+
+cc_library(
+    name = "allowance",
+    srcs = ["allowance.cc"],
+    hdrs = ["allowance.h"],
+    deps = [
+        ":assessment",
+        ":metrics",
+        ":tolerance",
+        ":values",
+    ],
+)

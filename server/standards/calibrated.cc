@@ -33,19 +33,17 @@ double PooledSlack(const Metrics& metrics, const Tolerance& tolerance) {
   return baseline + kNoiseMargin * std::sqrt(metrics.sums.noise_squares / values);
 }
 
-double RmsRatio(const Sums& sums) {
-  return Ratio(std::sqrt(sums.excess_squares),
-               kTypicalShare * WidenedNorm(sums.slack) +
-                   kBaselineMargin * WidenedNorm(sums.baseline_excess));
+double NormLimit(const Sums& sums) {
+  return kTypicalShare * WidenedNorm(sums.slack) +
+         kBaselineMargin * WidenedNorm(sums.baseline_excess);
 }
 
-double BiasRatio(const Sums& sums) {
+double LeanLimit(const Sums& sums) {
   const auto values = static_cast<double>(sums.nonzero_references);
   // A scalar that is rounded first makes every kernel lean, the baseline too, and the same way.
   const int64_t shared =
       std::max<int64_t>(sums.lean > 0 ? sums.baseline_lean : -sums.baseline_lean, 0);
-  return Ratio(std::abs(static_cast<double>(sums.lean)),
-               kMaxLean * values + 2 * std::sqrt(values) + static_cast<double>(shared));
+  return kMaxLean * values + 2 * std::sqrt(values) + static_cast<double>(shared);
 }
 
 std::string DescribeLean(const Sums& sums) {
@@ -84,9 +82,12 @@ double WorstAllowance(const Metrics& metrics, double error, const DtypeInfo& dty
 Ratios RatiosOf(const Metrics& metrics, const DtypeInfo& dtype, const Tolerance& tolerance) {
   const double error = std::abs(metrics.worst_element.device - metrics.worst_element.reference);
   const double allowance = WorstAllowance(metrics, error, dtype, tolerance);
+  const Sums& sums = metrics.sums;
   return {.worst = Ratio(error, allowance),
-          .rms = RmsRatio(metrics.sums),
-          .bias = tolerance.allow_bias ? 0 : BiasRatio(metrics.sums),
+          .rms = Ratio(std::sqrt(sums.excess_squares), NormLimit(sums)),
+          .bias = tolerance.allow_bias
+                      ? 0
+                      : Ratio(std::abs(static_cast<double>(sums.lean)), LeanLimit(sums)),
           .worst_allowance = allowance};
 }
 
@@ -124,13 +125,16 @@ Assessment RateCalibrated(const Metrics& metrics, const DtypeInfo& dtype,
                           const Tolerance& tolerance) {
   const Ratios ratios = RatiosOf(metrics, dtype, tolerance);
   return {.cause = CauseOf(metrics, ratios),
-          .measurements = {
-              {opjudge_v1_METRIC_MAX_ABS_ERR, metrics.max_abs_err},
-              {opjudge_v1_METRIC_RMSE, metrics.rmse},
-              {opjudge_v1_METRIC_WORST_RATIO, ratios.worst},
-              {opjudge_v1_METRIC_RMS_RATIO, ratios.rms},
-              {opjudge_v1_METRIC_BIAS_RATIO, ratios.bias},
-          }};
+          .measurements =
+              {
+                  {opjudge_v1_METRIC_MAX_ABS_ERR, metrics.max_abs_err},
+                  {opjudge_v1_METRIC_RMSE, metrics.rmse},
+                  {opjudge_v1_METRIC_WORST_RATIO, ratios.worst},
+                  {opjudge_v1_METRIC_RMS_RATIO, ratios.rms},
+                  {opjudge_v1_METRIC_BIAS_RATIO, ratios.bias},
+              },
+          .limits = {PooledSlack(metrics, tolerance), NormLimit(metrics.sums),
+                     LeanLimit(metrics.sums)}};
 }
 
 Assessment AssessCalibrated(const Metrics& metrics, const Comparison& comparison,

@@ -14,8 +14,6 @@ OPJUDGE_PORTABLE Real AddSquare(Real sum, Mask mask, Real value) {
 template <typename Mask>
 OPJUDGE_PORTABLE Real AddLean(Real sum, Real value, Real reference, Real error, Real step,
                               Mask is_nonzero) {
-  // Clear of a tie, which a healthy kernel may break either way.
-  constexpr double kMisroundedSteps = 0.55;
   const auto misrounded = And(Exceeds(error, Mul(step, All(kMisroundedSteps))), is_nonzero);
   return MaskedAddOr(sum, misrounded, sum, SignOfProduct(Sub(reference, value), reference));
 }

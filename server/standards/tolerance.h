@@ -4,6 +4,8 @@ namespace opjudge {
 
 // An error may be this many times the noise, which is a typical error and not a bound.
 inline constexpr double kNoiseMargin = 3;
+// Clear of a tie, which a healthy kernel may break either way.
+inline constexpr double kMisroundedSteps = 0.55;
 
 // How wrong a healthy kernel may be, in terms that do not depend on the scale of the data.
 struct Tolerance {

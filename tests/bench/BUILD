@@ -9,3 +9,15 @@ cc_binary(
         "@conda//:highway",
     ],
 )
+
+cc_binary(
+    name = "cpp_bench",
+    srcs = [
+        "cpp_bench.cc",
+        "//client/cpp:libopjudge.so",
+    ],
+    deps = [
+        "//client/cpp:public_header",
+        "@conda//:torch",
+    ],
+)

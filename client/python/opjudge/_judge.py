@@ -22,7 +22,17 @@ _COMMAND = Path(__file__).parent / "bin" / "opjudge"
 _BATCH_BYTES = 1 << 15
 
 # TallyKind of account.proto.
-_KINDS = {1: "filtered", 2: "not_visible", 3: "cpu_fallback", 4: "region", 6: "stalled"}
+_KINDS = {
+    1: "filtered",
+    2: "not_visible",
+    3: "cpu_fallback",
+    4: "region",
+    6: "stalled",
+    7: "no_overflow",
+    9: "replaced",
+    10: "not_replaceable",
+    11: "replacement_lost",
+}
 _FILTER_MATCH = 5
 
 Filter = str | int | Iterable[str | int] | None
@@ -150,6 +160,9 @@ class Judge:
         sample: int | None = None,
         include_cpu: bool = False,
         fail_fast: bool = False,
+        overflow_only: bool = False,
+        fix: Filter = None,
+        self_check: str | None = None,
     ) -> Iterator[None]:
         """Has the operator calls of the process judged, on all threads, while the block runs.
 
@@ -169,6 +182,9 @@ class Judge:
             "phase": phase,
             "sample": sample,
             "include-cpu": "" if include_cpu else None,
+            "overflow-only": "" if overflow_only else None,
+            "fix": fix,
+            "self-check": self_check,
         }
         selection = "\n".join(f"{k}={_filter_text(v)}" for k, v in filters.items() if v is not None)
         earlier = len(self._wait_and_read()) if fail_fast else 0

@@ -33,6 +33,7 @@ class Verdict:
     cause: str
     reason: str
     outputs: list[Output]
+    overflow: str = ""
 
 
 @dataclass(frozen=True, slots=True)

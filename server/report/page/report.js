@@ -54,7 +54,10 @@ function showHeader() {
   const abrupt = data.last_calls.map(
     (call) => `rank ${call.rank} ended abruptly ${call.returned ? "after" : "inside"} ${call.op}`,
   );
-  byId("gaps").append(...[...totals.gaps, ...abrupt].map((gap) => make("li", "", gap)));
+  const replaced = data.unchecked
+    .filter((item) => item.kind === "replaced")
+    .map((item) => `this run was changed: --fix replaced the results of ${item.what}`);
+  byId("gaps").append(...[...replaced, ...totals.gaps, ...abrupt].map((gap) => make("li", "", gap)));
   const unjudged = [
     ...data.skips.map((skip) => [`skipped, ${words(skip.cause)}`, skip.count]),
     ...data.unchecked.map((item) => [`${words(item.kind)}: ${item.what}`, item.count]),
@@ -89,6 +92,23 @@ function finding(group, status) {
       `${counted(group.count, "call")} in ${steps} on rank ${head(ranks, 16).join(", ")}; `,
       `shape ${head(shapes.map((shape) => `[${shape.join(", ")}]`), 4).join(" ")}; first call `,
       code(group.first_id),
+    ),
+    make("p", "", code(group.repro)),
+  );
+}
+
+function showOverflow() {
+  const first = data.overflow;
+  if (!first) return;
+  byId("overflow").hidden = false;
+  byId("overflow").append(
+    make(
+      "article",
+      first.kind === "kernel" ? "fail" : "warn",
+      make("h3", "", `${first.op} `, make("span", "dim", `${first.dtype}, step ${first.step}, rank ${first.rank}`)),
+      make("p", "", first.reason),
+      make("p", "", code(`${first.module} ${inPackage(first.source)}`), ` (${first.phase})`),
+      make("p", "dim", `${counted(first.count, "call")} made NaN or infinity; first call `, code(first.id)),
     ),
   );
 }
@@ -177,7 +197,7 @@ function showMatching() {
 }
 
 function plot(id, traces, xaxis, yaxis, limit) {
-  const shapes = [{ type: "line", line: { dash: "dot", width: 1, color: colour("fail") }, ...limit }];
+  const shapes = limit ? [{ type: "line", line: { dash: "dot", width: 1, color: colour("fail") }, ...limit }] : [];
   const layout = { xaxis, yaxis, shapes, showlegend: false, bargap: 0.1, margin: { l: 56, r: 8, t: 8, b: 40 } };
   Plotly.newPlot(id, traces, layout, { displayModeBar: false, responsive: true });
 }
@@ -218,7 +238,44 @@ function showPlots() {
   plot("ratios", [histogram], { tickvals, ticktext, ...overAllowance }, calls, { yref: "paper", y0: 0, y1: 1, x0: 0, x1: 0 });
 }
 
+function showMap() {
+  const { shape, columns, ratios } = data.maps[byId("map-of").value];
+  const width = shape.at(-1) ?? 1;
+  const height = shape.slice(0, -1).reduce((a, b) => a * b, 1);
+  const rows = ratios.length / columns;
+  const edges = (cells, size) => Array.from({ length: cells + 1 }, (_, i) => (i * size) / cells - 0.5);
+  const byRow = (values) => Array.from({ length: rows }, (_, row) => values.slice(row * columns, (row + 1) * columns));
+  const heatmap = {
+    type: "heatmap",
+    x: edges(columns, width),
+    y: edges(rows, height),
+    z: byRow(ratios.map((value) => Math.log10(Math.max(value, 1e-9)))),
+    text: byRow(ratios.map((value) => ratio(value >= 1e29 ? null : value) || "0")),
+    hovertemplate: "%{text}x the allowance<extra></extra>",
+    zmin: -1,
+    zmax: 3,
+    colorscale: [[0, "#f1f7f3"], [0.25, "#9fd1b4"], [0.2501, "#fbd5a5"], [0.6, colour("fail")], [1, "#5c0b0b"]],
+    colorbar: { title: { text: "error / allowance", side: "right" }, tickvals: [-1, 0, 1, 2, 3], ticktext: ["0.1", "1", "10", "100", "1000"], thickness: 12 },
+  };
+  const axis = (text, size) => ({ title: { text }, zeroline: false, dtick: size < 10 ? 1 : undefined });
+  const leading = shape.length > 1 ? `[${shape.slice(0, -1).join(", ")}], flattened` : "";
+  plot("map", [heatmap], axis("last dimension", width), { ...axis(leading, height), autorange: "reversed" });
+}
+
+function showMaps() {
+  for (const [index, map] of data.maps.entries()) {
+    const { op, dtype, cause } = data.failures[index];
+    if (map.columns) byId("map-of").append(new Option(`${op}, ${dtype}, ${words(cause)}`, index));
+  }
+  if (!byId("map-of").length) return;
+  byId("mapped").hidden = false;
+  byId("map-of").onchange = showMap;
+  showMap();
+}
+
 showHeader();
 showMatching();
+showOverflow();
+showMaps();
 showPlots();
 byId("search").oninput = byId("status").onchange = showMatching;

@@ -1,0 +1,77 @@
+#include "cli/offline/repro.h"
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <system_error>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "cli/installation.h"
+#include "cli/shell.h"
+#include "server/report/text.h"
+#include "server/repro/safetensors.h"
+#include "server/repro/script.h"
+
+namespace opjudge {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::Status CannotWrite(const fs::path& path, std::error_code error) {
+  return absl::UnavailableError(absl::StrCat("cannot write ", path.native(), ": ", error.message(),
+                                             "; choose another --out"));
+}
+
+absl::Status WriteFile(const fs::path& path, const auto& write) {
+  std::ofstream file(path);
+  if (file) {
+    ABSL_RETURN_IF_ERROR(write(file));
+  }
+  file.close();
+  return file ? absl::OkStatus() : CannotWrite(path, {errno, std::generic_category()});
+}
+
+// The user may have a script of that name, or have edited ours.
+absl::Status CheckUnused(const fs::path& script) {
+  std::error_code ignored;
+  if (!fs::exists(script, ignored)) return absl::OkStatus();
+  return absl::AlreadyExistsError(
+      absl::StrCat(script.native(), " exists; remove it, or choose another --out"));
+}
+
+}  // namespace
+
+absl::Status WriteReproducer(const ReproOptions& options, std::ostream& standard_output) {
+  const fs::path folder = options.folder;
+  const fs::path script_path = folder / "repro.py";
+  ABSL_ASSIGN_OR_RETURN(const auto archive, OpenArchive(options.source));
+  v1::Evidence evidence;
+  std::string data;
+  ABSL_RETURN_IF_ERROR(archive->ReadEvidence(options.call, evidence, [&](std::string_view piece) {
+    data += piece;
+    return absl::OkStatus();
+  }));
+  ABSL_ASSIGN_OR_RETURN(const Script script,
+                        WriteScript(evidence, options.call, AssetFolder() / "repro.py.in"));
+
+  ABSL_RETURN_IF_ERROR(CheckUnused(script_path));
+  if (std::error_code error; !fs::create_directories(folder, error) && error) {
+    return CannotWrite(folder, error);
+  }
+  ABSL_RETURN_IF_ERROR(WriteFile(folder / "tensors.safetensors", [&](std::ostream& out) {
+    return WriteSafetensors(evidence, script.array_names, data, out);
+  }));
+  ABSL_RETURN_IF_ERROR(WriteFile(script_path, [&](std::ostream& out) {
+    out << script.text;
+    return absl::OkStatus();
+  }));
+  standard_output << "Wrote a reproducer of " << Printable(evidence.call().origin().op())
+                  << ", with the call's tensors. To run it: "
+                  << Printable(ShellCommand(std::vector<std::string>{"python", script_path}))
+                  << '\n';
+  return absl::OkStatus();
+}
+
+}  // namespace opjudge

@@ -1,0 +1,5 @@
+{
+  global:
+    extern "C++" { opjudge::api::Judge::*; };
+  local: *;
+};
