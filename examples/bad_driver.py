@@ -10,8 +10,8 @@ import torch
 def silu_backward(gradient: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     gate = x.sigmoid()
     slope = gate * (1 + x * (1 - gate))
-    # The last quarter of each row gets the wrong sign.
-    slope[..., -(x.shape[-1] // 4) :] *= -1
+    # Only the first tile of each row gets the right sign.
+    slope[..., 16:] *= -1
     return gradient * slope
 
 

@@ -14,7 +14,7 @@ def main() -> None:
         importlib.import_module("bad_driver")
     torch.manual_seed(0)
     model = nn.Sequential(nn.Linear(8, 64), nn.SiLU(), nn.Linear(64, 1))
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.05, momentum=0.9)
     inputs = torch.randn(256, 8)
     targets = inputs[:, :1] * inputs[:, 1:2]
     for step in range(101):

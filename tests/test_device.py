@@ -2,8 +2,12 @@
 
 import contextlib
 import json
+import math
+import os
 import subprocess
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -153,3 +157,25 @@ def test_calls_before_a_sudden_exit_are_judged():
 
 def test_hf32_is_read_from_the_backends_module():
     assert check("hf32").statuses("aten::mm") == ["fail", "pass"]
+
+
+def test_a_fault_on_the_device_is_reproduced_replaced_and_checked_again():
+    replaced = check("faulty_and_overflowing", flags=["--fix=tanh", "--self-check=repeat"])
+    assert replaced.returned("faulty_and_overflowing") == pytest.approx(math.tanh(2))
+    [failed] = replaced.having("fail")
+    assert harness.opjudge("repro", failed["id"], "--out", ".").returncode == 0
+    Path("driver.py").write_text(
+        "import simulator\n(fault := simulator.fault('aten::tanh')).__enter__()"
+    )
+    paths = {"PYTHONPATH": str(Path(__file__).parent)}
+    for module, status in [("driver", 1), ("simulator", 0)]:
+        command = [sys.executable, "repro.py", "--load", module]
+        done = subprocess.run(
+            command, env=os.environ | paths, capture_output=True, text=True, check=False
+        )
+        assert (done.returncode, "on sim" in done.stdout) == (status, True), done.stderr
+
+
+def test_only_an_overflow_leaves_the_device():
+    checked = check("faulty_and_overflowing", flags=["--overflow-only"])
+    assert [(v["op"], v["overflow"]) for v in checked.verdicts] == [("aten::exp", "out_of_range")]

@@ -96,7 +96,7 @@ FAULTS = {
     "contract": ("tanh", scribbling_tanh, lambda: X.clone().tanh()),
     "in_place": ("tanh_", lambda x: x.copy_(right_tanh(x) * 1.01), lambda: X.clone().tanh_()),
     "list": ("_foreach_neg", lambda xs: [-xs[0], xs[1] * 1], lambda: torch._foreach_neg([X, X])),
-    "invalid_answer": ("argmax", lambda x, *_: x.argmin(1), lambda: X.argmax(1)),
+    "invalid_answer": ("max.dim", lambda x, *_: (x.amax(1), x.argmin(1)), lambda: X.max(1)),
     "distribution": ("normal_", lambda x, *_: x.uniform_(-1, 1), lambda: X.clone().normal_()),
     "repeated_draw": ("normal_", stuck_normal, lambda: [torch.zeros(999).normal_() for _ in "ab"]),
     "dropout": ("native_dropout", loud_dropout, lambda: aten.native_dropout(X, 0.3, True)),
@@ -127,6 +127,8 @@ def test_a_vendor_needs_nothing_of_opjudge():
     faulty = alone("--load", "driver")
     assert (faulty.returncode, alone().returncode, alone("--device=none").returncode) == (1, 0, 2)
     assert re.search(r"results\[0\]\[2, 3\] is 0.9736\d+, expected 0.9640\d+ within", faulty.stdout)
+    assert harness.opjudge(*command).returncode == 0
+    (Path(command[-1]) / "repro.py").write_text("print('my own')\n")
     assert "exists" in harness.opjudge(*command).stderr
 
 

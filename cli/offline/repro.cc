@@ -33,12 +33,14 @@ absl::Status WriteFile(const fs::path& path, const auto& write) {
   return file ? absl::OkStatus() : CannotWrite(path, {errno, std::generic_category()});
 }
 
-// The user may have a script of that name, or have edited ours.
-absl::Status CheckUnused(const fs::path& script) {
-  std::error_code ignored;
-  if (!fs::exists(script, ignored)) return absl::OkStatus();
+// The user may have a script of that name. One that begins as ours does is an earlier reproducer.
+absl::Status CheckReplaceable(const fs::path& path, std::string_view script) {
+  std::string first_line;
+  if (!std::getline(std::ifstream(path), first_line) || script.starts_with(first_line + "\n")) {
+    return absl::OkStatus();
+  }
   return absl::AlreadyExistsError(
-      absl::StrCat(script.native(), " exists; remove it, or choose another --out"));
+      absl::StrCat(path.native(), " exists and is no reproducer; choose another --out"));
 }
 
 }  // namespace
@@ -56,7 +58,7 @@ absl::Status WriteReproducer(const ReproOptions& options, std::ostream& standard
   ABSL_ASSIGN_OR_RETURN(const Script script,
                         WriteScript(evidence, options.call, AssetFolder() / "repro.py.in"));
 
-  ABSL_RETURN_IF_ERROR(CheckUnused(script_path));
+  ABSL_RETURN_IF_ERROR(CheckReplaceable(script_path, script.text));
   if (std::error_code error; !fs::create_directories(folder, error) && error) {
     return CannotWrite(folder, error);
   }

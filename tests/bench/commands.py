@@ -12,7 +12,10 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import torch
 from compare import tls_server
+
+import opjudge
 
 STEPS = {"small_ops": 20, "gpt": 3}
 TRAIN = """
@@ -48,6 +51,32 @@ def time_recordings(folder: Path) -> None:
         )
 
 
+def time_debugging(folder: Path) -> None:
+    for workload in STEPS:
+        run = ["opjudge", "run", f"--db={folder / 'debugging.db'}"]
+        times = [
+            f"{flags[0]} {seconds(*run, *flags, '--', *training(workload)):.1f} s"
+            for flags in (["--fix=mm,addmm", "--ops=mm,addmm"], ["--self-check=repeat"])
+        ]
+        print(f"{workload}: {', '.join(times)}")
+
+
+def time_reproducers(folder: Path) -> None:
+    db = folder / "faults.db"
+    for size in (4, 1 << 24):
+        x = torch.rand(size)
+        with opjudge.Judge(db=db) as judge:
+            start = time.perf_counter()
+            call = judge.check("aten::exp", [x], result=x.exp() * 1.01).id
+            judged = time.perf_counter() - start
+        written = seconds("opjudge", "repro", call, "--db", db, "--out", folder)
+        ran = seconds(sys.executable, folder / "repro.py")
+        print(
+            f"a fault in {size} floats: judged and kept {judged:.2f} s, "
+            f"repro {written:.2f} s, its script {ran:.1f} s"
+        )
+
+
 def count_bytes(server: list[str]) -> None:
     seconds("opjudge", "run", *server, "--", *training("gpt"))
     status = subprocess.check_output(["opjudge", "status", *server], text=True).replace(",", "")
@@ -80,6 +109,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         time_recordings(folder)
+        time_debugging(folder)
+        time_reproducers(folder)
         with tls_server(folder) as address:
             server = ["--server", address, "--tls", name]
             count_bytes(server)

@@ -33,6 +33,7 @@ FILTERS: dict[str, dict[str, Any]] = {
     "other ranks": {"ranks": 1},
     "--sample 1": {"sample": 1},
     "--ops": {"ops": "erfinv"},
+    "overflow only": {"overflow_only": True},
 }
 TINY_PROGRAM = [sys.executable, "-c", "import torch; torch.ones(1) + 1"]
 

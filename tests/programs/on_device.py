@@ -194,6 +194,14 @@ def hf32():
             x.mm(x)
 
 
+def faulty_and_overflowing():
+    x = torch.linspace(1, 2, 12).view(3, 4).to("sim")
+    with simulator.fault("aten::tanh"):
+        result = x.t().tanh()
+    (x * 100).exp().sum()
+    return result.cpu().max().item()
+
+
 def on_host():
     torch.randn(64).sinh()
 
