@@ -10,6 +10,7 @@ cc_binary(
         ":submit_command",
         "//cli/offline:commands",
         "//common:version",
+        "//msprobe:commands",
         "@conda//:absl",
         "@conda//:cli11",
         "@conda//:openssl",

@@ -16,6 +16,7 @@
 #include "cli/serve_command.h"
 #include "cli/submit_command.h"
 #include "common/version.h"
+#include "msprobe/commands.h"
 #include "openssl/crypto.h"
 
 namespace opjudge {
@@ -51,6 +52,7 @@ int Main(int argc, char** argv) {
   AddServeCommand(app, exit_status);
   AddOfflineCommands(app, exit_status);
   AddAgentCommand(app, exit_status);
+  AddMsprobeCommands(app, exit_status);
 
   std::string error;
   try {

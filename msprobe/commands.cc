@@ -1,0 +1,14 @@
+#include "msprobe/commands.h"
+
+#include "CLI/CLI.hpp"
+
+namespace opjudge {
+
+void AddMsprobeCommands(CLI::App& app, [[maybe_unused]] int& exit_status) {
+  // Commands that are added from here on inherit it.
+  app.allow_non_standard_option_names();
+  // msprobe took this before the command's name until 2025.
+  app.add_option("-f,--framework")->check(CLI::IsMember({"pytorch"}))->group("");
+}
+
+}  // namespace opjudge

@@ -1,0 +1,14 @@
+// The commands that take the place of msprobe's.
+#pragma once
+
+// NOLINTNEXTLINE(readability-identifier-naming): CLI11's header is too slow to include for a name.
+namespace CLI {
+class App;
+}  // namespace CLI
+
+namespace opjudge {
+
+// A command runs while `app` parses, and sets `exit_status`, which must live until then.
+void AddMsprobeCommands(CLI::App& app, int& exit_status);
+
+}  // namespace opjudge
