@@ -1,0 +1,7 @@
+package(default_visibility = ["//msprobe:__subpackages__"])
+
+cc_library(
+    name = "config",
+    hdrs = ["config.h"],
+    deps = ["@conda//:absl"],
+)
