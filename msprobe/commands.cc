@@ -5,8 +5,7 @@
 namespace opjudge {
 
 void AddMsprobeCommands(CLI::App& app, [[maybe_unused]] int& exit_status) {
-  // Commands that are added from here on inherit it.
-  app.allow_non_standard_option_names();
+  // No command inherits `allow_non_standard_option_names`, so each sets it for itself.
   // msprobe took this before the command's name until 2025.
   app.add_option("-f,--framework")->check(CLI::IsMember({"pytorch"}))->group("");
 }
