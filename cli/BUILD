@@ -1,3 +1,5 @@
+package(default_visibility = ["//msprobe:__subpackages__"])
+
 cc_binary(
     name = "opjudge",
     srcs = ["main.cc"],
@@ -60,7 +62,10 @@ cc_library(
 cc_library(
     name = "installation",
     hdrs = ["installation.h"],
-    visibility = ["//cli:__subpackages__"],
+    visibility = [
+        "//cli:__subpackages__",
+        "//msprobe:__subpackages__",
+    ],
 )
 
 cc_library(
@@ -86,6 +91,10 @@ cc_library(
     name = "messages",
     srcs = ["messages.cc"],
     hdrs = ["messages.h"],
+    visibility = [
+        "//cli:__subpackages__",
+        "//msprobe:__subpackages__",
+    ],
     deps = ["@conda//:absl"],
 )
 
@@ -128,23 +137,10 @@ cc_library(
     deps = [
         ":configuration",
         ":flags",
-        ":installation",
         ":limit_flags",
-        ":messages",
-        ":options",
-        ":signals",
+        ":serving",
         ":worker_flags",
         "//cli/offline:source",
-        "//common/tls:identity",
-        "//common/wire:grpc_settings",
-        "//server/service:gate",
-        "//server/service:metrics_endpoint",
-        "//server/service:server",
-        "//server/service:telemetry",
-        "//server/service:worker_process",
-        "//server/sink:retention",
-        "//server/sink:sqlite_sink",
-        "@conda//:absl",
         "@conda//:cli11",
     ],
 )
@@ -189,7 +185,10 @@ cc_library(
     name = "shell",
     srcs = ["shell.cc"],
     hdrs = ["shell.h"],
-    visibility = ["//cli:__subpackages__"],
+    visibility = [
+        "//cli:__subpackages__",
+        "//msprobe:__subpackages__",
+    ],
     deps = [
         "@conda//:absl",
     ],
@@ -207,6 +206,7 @@ cc_library(
         "//server/service:server",
         "//server/service:worker_process",
         "//server/sink:archive",
+        "//server/sink:forwarding_sink",
         "//server/sink:sqlite_sink",
         "@conda//:absl",
     ],
@@ -325,5 +325,28 @@ cc_binary(
         "//server/sink:sqlite_sink",
         "@conda//:absl",
         "@conda//:grpc",
+    ],
+)
+
+cc_library(
+    name = "serving",
+    srcs = ["serving.cc"],
+    hdrs = ["serving.h"],
+    deps = [
+        ":installation",
+        ":messages",
+        ":signals",
+        ":worker_flags",
+        "//common/tls:identity",
+        "//common/wire:grpc_settings",
+        "//server/service:gate",
+        "//server/service:metrics_endpoint",
+        "//server/service:server",
+        "//server/service:telemetry",
+        "//server/service:worker_process",
+        "//server/sink:forwarding_sink",
+        "//server/sink:retention",
+        "//server/sink:sqlite_sink",
+        "@conda//:absl",
     ],
 )

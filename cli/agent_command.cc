@@ -29,7 +29,7 @@ int Refuse(Channel& control, std::string_view error) {
   return kExitMisusedOrIncomplete;
 }
 
-int Serve(const JudgingOptions& options) {
+int Serve(const JudgingOptions& options, bool summarises) {
   if (!HasControlChannel()) return RefuseAsAgent("only a Judge starts an agent; use `opjudge run`");
   fcntl(kControlDescriptor, F_SETFD, FD_CLOEXEC);
   Channel control(FileDescriptor{kControlDescriptor});
@@ -50,8 +50,11 @@ int Serve(const JudgingOptions& options) {
   agent.EndIntake();
   while (!agent.AwaitDrained(absl::Hours(1))) {
   }
-  (*judging)->AdviseOnRecording();
-  return (*judging)->findings().error().ok() ? 0 : kExitMisusedOrIncomplete;
+  const Findings& findings = (*judging)->findings();
+  if (summarises) findings.Conclude((*judging)->run());
+  // Whoever asks for a summary knows best what is to become of a recording.
+  if (!summarises || options.record.empty()) (*judging)->AdviseOnRecording();
+  return findings.error().ok() ? 0 : kExitMisusedOrIncomplete;
 }
 
 }  // namespace
@@ -60,9 +63,10 @@ void AddAgentCommand(CLI::App& app, int& exit_status) {
   const auto options = std::make_shared<JudgingOptions>();
   CLI::App* agent = app.add_subcommand("agent")->group("");
   AddJudgingFlags(*agent, *options);
+  agent->add_flag("--summary");
   agent->callback([agent, options, &exit_status] {
     CheckDeliveryFlags(*agent, options->delivery);
-    exit_status = Serve(*options);
+    exit_status = Serve(*options, agent->count("--summary") > 0);
   });
 }
 

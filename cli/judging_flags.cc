@@ -49,6 +49,10 @@ void AddJudgingFlags(CLI::App& command, JudgingOptions& options) {
       ->type_name("NAME")
       ->capture_default_str();
   command
+      .add_option("--record", options.record,
+                  "Keep the calls here for `opjudge submit`, and use no server")
+      ->type_name("DIR");
+  command
       .add_option("--spill", options.spill,
                   "Where calls wait while the server is away (default: $TMPDIR or /var/tmp)")
       ->type_name("DIR");

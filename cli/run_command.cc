@@ -178,9 +178,6 @@ void AddRunCommand(CLI::App& app, int& exit_status) {
   options->judging.delivery.database = kDefaultDatabase;
   CLI::App* run = app.add_subcommand("run", "Run a command and judge its PyTorch operator calls");
   AddJudgingFlags(*run, options->judging);
-  run->add_option("--record", options->judging.record,
-                  "Keep the calls here for `opjudge submit`, and use no server")
-      ->type_name("DIR");
   run->add_flag("--fail-fast", options->fail_fast, "End the command once a call has failed");
   AddSelectionFlags(*run, options->selection);
   run->footer("The command comes last, after --, as in: opjudge run -- python train.py");

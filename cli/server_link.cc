@@ -16,10 +16,11 @@ namespace opjudge {
 ServerLink::ServerLink() = default;
 ServerLink::~ServerLink() = default;
 
-absl::StatusOr<std::unique_ptr<ServerLink>> ServerLink::Open(const DeliveryOptions& options) {
+absl::StatusOr<std::unique_ptr<ServerLink>> ServerLink::Open(const DeliveryOptions& options,
+                                                             const SinkWrapper& wrap_sink) {
   std::unique_ptr<ServerLink> link(new ServerLink);
   if (options.server.empty()) {
-    ABSL_RETURN_IF_ERROR(link->Embed(options));
+    ABSL_RETURN_IF_ERROR(link->Embed(options, wrap_sink));
   } else {
     ABSL_ASSIGN_OR_RETURN(Connection remote, Connection::Remote(options.server, options.tls));
     link->connection_ = std::make_shared<Connection>(std::move(remote));
@@ -52,11 +53,12 @@ absl::StatusOr<RunTotals> ServerLink::StoredTotals(const std::string& name) cons
   return absl::NotFoundError(absl::StrCat("the run ", name, " was just deleted"));
 }
 
-absl::Status ServerLink::Embed(const DeliveryOptions& options) {
+absl::Status ServerLink::Embed(const DeliveryOptions& options, const SinkWrapper& wrap_sink) {
   for (const std::string& plugin : options.plugins) {
     ABSL_RETURN_IF_ERROR(CheckPlugin(WorkerProgram(), plugin));
   }
   ABSL_ASSIGN_OR_RETURN(sink_, OpenSqliteSink(options.database, SinkAccess::kWrite));
+  if (wrap_sink) sink_ = wrap_sink(std::move(sink_));
   const Server::Options server{
       .pool = {.program = WorkerProgram(),
                .plugins = options.plugins,

@@ -6,17 +6,18 @@
 #include "absl/status/statusor.h"
 #include "cli/options.h"
 #include "client/transport/connection.h"
+#include "server/sink/forwarding_sink.h"
 
 namespace opjudge {
 
 class Server;
-class Sink;
-struct RunTotals;
 
 // A connection, and the embedded server behind it if no other was named.
 class ServerLink {
  public:
-  static absl::StatusOr<std::unique_ptr<ServerLink>> Open(const DeliveryOptions& options);
+  // `wrap_sink` is for the embedded server.
+  static absl::StatusOr<std::unique_ptr<ServerLink>> Open(const DeliveryOptions& options,
+                                                          const SinkWrapper& wrap_sink = {});
   ~ServerLink();
 
   const Connection& connection() const { return *connection_; }
@@ -30,7 +31,7 @@ class ServerLink {
  private:
   ServerLink();
 
-  absl::Status Embed(const DeliveryOptions& options);
+  absl::Status Embed(const DeliveryOptions& options, const SinkWrapper& wrap_sink);
 
   // Each uses those before it.
   std::unique_ptr<Sink> sink_;

@@ -58,7 +58,7 @@ Submitter::Submitter(Options options, const ServerLink& link, const Findings& fi
 int Submitter::Submit() {
   VisitClients();
   if (!reached_server_ && !given_up_.ok()) return Fail(given_up_);
-  while (options_.watch && !stop_.stop_requested()) {
+  while (options_.watch && !stop_.stop_requested() && !(options_.finished && options_.finished())) {
     ConcludeFinishedRuns();
     Sleep(kPollInterval, stop_);
     VisitClients();
@@ -109,6 +109,7 @@ bool Submitter::Identify(const std::filesystem::path& folder, Client& client) {
     any_unreadable_ = true;
     return false;
   }
+  client.folder = folder;
   client.source = *source;
   if (!options_.run_id.empty()) client.source.set_run(options_.run_id);
   client.submission.emplace(folder, *source, client.source.run());
@@ -178,6 +179,7 @@ Stream::Outcome Submitter::Attempt(Client& client, Run& run) {
 void Submitter::Finish(Client& client, const absl::Status& status) {
   Run& run = runs_.at(client.source.run());
   if (client.submission->end() && !client.is_agent) ++run.closed_processes;
+  if (client.submission->end() && status.ok()) delivered_.push_back(client.folder);
   if (const std::optional<v1::RecordingEnd> end = client.submission->ReadEnd()) {
     run.findings->OnJudgedEarlier(end->judged_earlier());
     run.findings->OnEnd(end->account(), status);
@@ -198,6 +200,11 @@ void Submitter::ConcludeFinishedRuns() {
 }
 
 int Submitter::Conclude(const std::string& name, const Run& run) const {
+  if (!options_.summarises) {
+    const absl::Status& error = run.findings->error();
+    if (!error.ok()) Say(Printable(OneLine(error.message())));
+    return error.ok() && run.findings->summary().undelivered() == 0 ? 0 : kExitMisusedOrIncomplete;
+  }
   const bool has_summary = run.processes > 0 || !run.findings->error().ok();
   const int own_status = has_summary ? run.findings->Conclude(name) : 0;
   const int in_doubt = own_status != 0 ? own_status : kExitMisusedOrIncomplete;

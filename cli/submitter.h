@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -29,6 +30,10 @@ class Submitter {
     std::string run_id;
     // Whether to follow the folder until stopped.
     bool watch = false;
+    // If given, following also ends once it says so.
+    std::function<bool()> finished;
+    // If not, only errors are printed, and the exit status tells only whether all was delivered.
+    bool summarises = true;
   };
 
   // Each run gets a sibling of `findings`. That and the link must outlive the submitter.
@@ -37,6 +42,9 @@ class Submitter {
 
   // Returns the exit status.
   int Submit();
+
+  // The folders of the processes that have been delivered to their end.
+  const std::vector<std::filesystem::path>& delivered() const { return delivered_; }
 
  private:
   struct Run {
@@ -50,6 +58,7 @@ class Submitter {
   };
 
   struct Client {
+    std::filesystem::path folder;
     v1::RecordingSource source;
     std::optional<Submission> submission;
     bool is_agent = false;
@@ -76,6 +85,7 @@ class Submitter {
   Retries retries_;
   std::map<std::string, Run> runs_;
   std::map<std::filesystem::path, Client> clients_;
+  std::vector<std::filesystem::path> delivered_;
   // Why the clients that are left will not be tried.
   absl::Status given_up_;
   bool read_folder_ = false;

@@ -2,6 +2,7 @@ package(default_visibility = ["//visibility:private"])
 
 USERS = [
     "//cli:__subpackages__",
+    "//msprobe:__subpackages__",
     "//client:__subpackages__",
     "//server:__subpackages__",
     "//tests:__subpackages__",

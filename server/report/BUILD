@@ -1,5 +1,6 @@
 package(default_visibility = [
     "//cli:__subpackages__",
+    "//msprobe:__subpackages__",
     "//server:__subpackages__",
     "//tests:__subpackages__",
 ])

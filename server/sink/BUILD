@@ -1,5 +1,6 @@
 package(default_visibility = [
     "//cli:__subpackages__",
+    "//msprobe:__subpackages__",
     "//server:__subpackages__",
     "//tests:__subpackages__",
 ])
@@ -116,4 +117,10 @@ cc_library(
         ":sqlite",
         "@conda//:absl",
     ],
+)
+
+cc_library(
+    name = "forwarding_sink",
+    hdrs = ["forwarding_sink.h"],
+    deps = [":sink"],
 )

@@ -70,12 +70,15 @@ class Judge:
         max_spill: how much may wait there, in bytes or such as "4GiB". None means 10 GiB.
         max_stall: the seconds for which the process may be held back before it goes on unchecked.
             None means 300.
+        record: a folder that takes the calls for `opjudge submit`. There is then no server, and
+            there are no verdicts.
 
     Raises:
         Error: if the server cannot be reached, or the database cannot be written.
     """
 
     _AGENT_FLAGS: tuple[str, ...] = ()
+    _READS_VERDICTS = True
 
     def __init__(
         self,
@@ -90,12 +93,15 @@ class Judge:
         spill: str | os.PathLike[str] | None = None,
         max_spill: int | str | None = None,
         max_stall: float | None = None,
+        record: str | os.PathLike[str] | None = None,
     ) -> None:
         _process.prepare()
         _devices.prepare()
         flags = {"server": server, "tls": tls, "standard": standard, "db": db, "run-id": run_id}
         flags["passphrase-file"] = passphrase_file
         flags["spill"] = spill
+        flags["record"] = record
+        self._records = record is not None
         limits = {"max-spill": max_spill, "max-stall": max_stall}
         command = [str(_COMMAND), "agent", *self._AGENT_FLAGS]
         command += [f"--{k}={os.fspath(v)}" for k, v in flags.items() if v is not None]
@@ -103,7 +109,9 @@ class Judge:
         command += [f"--plugin={os.fspath(plugin)}" for plugin in plugins]
         # The agent has the file open once it has started, and nothing else needs its name.
         with tempfile.NamedTemporaryFile(prefix="opjudge-") as file:
-            agent, name, self.run_id = _native.start_agent([*command, f"--json={file.name}"])
+            if self._READS_VERDICTS and not self._records:
+                command.append(f"--json={file.name}")
+            agent, name, self.run_id = _native.start_agent(command)
             self._lines = open(file.name, "rb")  # noqa: SIM115
         weakref.finalize(self, self._lines.close)
         self._session = _native.open_session(name)
@@ -172,6 +180,8 @@ class Judge:
         Raises:
             CallFailed: with `fail_fast`, inside the block or at its end, once a call has failed.
         """
+        if fix is not None:
+            self._require_server()
         filters = {
             "steps": steps,
             "ranks": ranks,
@@ -250,6 +260,7 @@ class Judge:
         )
 
     def _submit(self, claim: Claim) -> Verdict:
+        self._require_server()
         call = _native.check(self._session, claim)
         return next(verdict for verdict in reversed(self._wait_and_read()) if verdict.id == call)
 
@@ -258,7 +269,12 @@ class Judge:
             self._tallies = _native.tallies(self._session)
         return self._tallies
 
+    def _require_server(self) -> None:
+        if self._records:
+            raise _native.Error("a Judge that records has no verdicts; run `opjudge submit`")
+
     def _wait_and_read(self) -> list[Verdict]:
+        self._require_server()
         self.wait()
         with self._reading:
             while True:

@@ -1,6 +1,7 @@
 package(default_visibility = [
     "//cli:__subpackages__",
     "//client/transport:__subpackages__",
+    "//msprobe:__subpackages__",
 ])
 
 cc_library(
