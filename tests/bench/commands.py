@@ -56,7 +56,7 @@ def time_debugging(folder: Path) -> None:
         run = ["opjudge", "run", f"--db={folder / 'debugging.db'}"]
         times = [
             f"{flags[0]} {seconds(*run, *flags, '--', *training(workload)):.1f} s"
-            for flags in (["--fix=mm,addmm", "--ops=mm,addmm"], ["--self-check=repeat"])
+            for flags in (["--fix=*mm", "--ops=*mm"], ["--self-check=repeat"])
         ]
         print(f"{workload}: {', '.join(times)}")
 

@@ -25,7 +25,7 @@ from workloads import WORKLOADS
 
 import opjudge
 
-SECONDS = {"gpt": 22, "convnet": 14, "small_ops": 10, "large_tensors": 6}
+SECONDS = {"gpt": 22, "convnet": 14, "small_ops": 40, "large_tensors": 6}
 MIN_ROUNDS = 3
 # Once warmed up, none of these takes a call of the workloads.
 FILTERS: dict[str, dict[str, Any]] = {
@@ -87,6 +87,9 @@ def ratios(workload: str, clock: Clock) -> list[str]:
             for mode in shuffler.sample(list(times), len(times)):
                 native = mode == "native"
                 with contextlib.nullcontext() if native else judge.capture(**FILTERS[mode]):
+                    # A real run starts its capture once, which only so short a step would feel.
+                    if workload == "small_ops":
+                        step()
                     times[mode].append(timed(step, clock))
     return [f"{statistics.median(times['native']):.4f} s"] + [
         median_with_error([a / b for a, b in zip(times[mode], times["native"], strict=True)])
