@@ -1,4 +1,5 @@
 package(default_visibility = [
+    "//msprobe:__subpackages__",
     "//server:__subpackages__",
     "//tests/bench:__pkg__",
 ])
@@ -152,6 +153,7 @@ cc_library(
     deps = [
         ":criterion",
         ":exact",
+        ":rules",
         ":survey",
         ":values",
     ],
@@ -279,5 +281,16 @@ cc_library(
         ":metrics",
         ":tolerance",
         ":values",
+    ],
+)
+
+cc_library(
+    name = "rules",
+    srcs = ["rules.cc"],
+    hdrs = ["rules.h"],
+    deps = [
+        ":criterion",
+        "//common:dtype",
+        "//proto:enums",
     ],
 )

@@ -47,13 +47,12 @@ bool Lists(std::string_view list, std::string_view api) {
 }
 
 Criterion ChooseThreeWay(std::string_view api, bool has_float8_input) {
-  if (has_float8_input || Lists(kAbsolute, api)) return {Method::kAbsolute};
+  if (has_float8_input || HasAbsoluteThreshold(api)) return {Method::kAbsolute};
   if (Lists(kBinary, api)) return {Method::kBinary};
   if (Lists(kUlp, api)) return {Method::kUlp};
   if (Lists(kThousandth, api)) return {Method::kThousandth};
   if (IsAccumulative(api)) return {Method::kAccumulative};
-  if (Lists(kLevel2, api)) return {Method::kBenchmark, 2};
-  return {Method::kBenchmark, Lists(kLevel1, api) ? 1 : 0};
+  return {Method::kBenchmark, BenchmarkLevel(api)};
 }
 
 }  // namespace
@@ -72,6 +71,13 @@ std::string_view ApiName(std::string_view op) {
   if (op == "pow.Tensor_Scalar" || op == "pow_.Scalar") return "square";
   return op.substr(0, op.find('.'));
 }
+
+int BenchmarkLevel(std::string_view api) {
+  if (Lists(kLevel2, api)) return 2;
+  return Lists(kLevel1, api) ? 1 : 0;
+}
+
+bool HasAbsoluteThreshold(std::string_view api) { return Lists(kAbsolute, api); }
 
 bool IsAccumulative(std::string_view api) { return api == "test_api"; }
 

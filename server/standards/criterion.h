@@ -38,6 +38,10 @@ std::string_view ApiName(std::string_view op);
 Criterion ChooseCriterion(Standard standard, std::string_view api, const DtypeInfo& output,
                           bool has_float8_input = false);
 
+int BenchmarkLevel(std::string_view api);
+
+bool HasAbsoluteThreshold(std::string_view api);
+
 // Whether the metrics of the absolute threshold take the accumulative standard's bounds.
 bool IsAccumulative(std::string_view api);
 

@@ -1,58 +1,47 @@
 #include "server/standards/fixed.h"
 
-#include <algorithm>
-#include <array>
 #include <cfloat>
 #include <cmath>
 #include <format>
 #include <utility>
 
 #include "server/standards/exact.h"
+#include "server/standards/rules.h"
 
 namespace opjudge {
 namespace {
-
-struct Constants {
-  double small;
-  double rtol;
-  // What msprobe documents. Its code has the next two instead.
-  double atol;
-  double absolute_atol;
-  double benchmark_atol;
-  // No ratio is taken against less. CANN's small values end here too.
-  double floor;
-  double ulp_limit;
-  double accumulative_bound;
-  double balance_limit;
-};
-
-constexpr Constants kFloat32{0x1p-20, 0x1p-20, 0x1p-30, 0x1p-30, 0x1p-30,
-                             0x1p-14, 32,      0x1p-11, 0x1p-14};
-constexpr Constants kFloat16{0x1p-10, 0x1p-10, 0x1p-16, 0x1p-16, 1e-16,
-                             0x1p-11, 1,       0x1p-8,  0x1p-20};
-constexpr Constants kBfloat16{0x1p-10, 0x1p-8, 0x1p-16, 1e-16, 1e-16, 0x1p-8, 1, 0x1p-7, 0x1p-7};
-
-// How many times the peer's maximum relative error, and its mean one or its RMSE, each level
-// allows.
-constexpr std::array kMaxLimits = {10.0, 5.0, 2.0};
-constexpr std::array kMeanLimits = {2.0, 1.5, 1.2};
-constexpr double kSmallValueLimit = 2;
-
-bool IsWide(const DtypeInfo& dtype) { return dtype.fraction_bits >= FLT_MANT_DIG - 1; }
 
 // Integers are measured as doubles.
 const DtypeInfo& AsFloat(const Values& values) {
   return *(values.dtype->is_inexact() ? values.dtype : FindDtype(opjudge_v1_DTYPE_FLOAT64));
 }
 
-const Constants& ConstantsFor(const DtypeInfo& dtype) {
-  if (IsWide(dtype)) return kFloat32;
-  return dtype.fraction_bits == 10 ? kFloat16 : kBfloat16;
+Figures FiguresOf(const Tally& tally, double count, Method method) {
+  const double large = tally.values - tally.small;
+  const bool cann = method == Method::kCann;
+  return {
+      .max_abs_err = tally.max_error,
+      .error_rate = (tally.above + tally.below) / count,
+      .rel_err_rate = Rate(tally.over_rtol, tally.values - tally.absolute_small),
+      .abs_err_rate = Rate(tally.over_atol, tally.absolute_small),
+      .error_balance = std::abs(tally.above - tally.below) / count,
+      .dual_1000 = (count - tally.dual_misses[1]) / count,
+      .mean_ulp = tally.ulp_sum / count,
+      .ulp_over_rate = tally.over_ulp_limit / count,
+      .max_rel_err = tally.max_relative_error,
+      .mean_rel_err = Rate(tally.relative_error_sum, large),
+      .rmse = cann ? std::sqrt(Rate(tally.error_squares, large)) : Rmse(tally, count),
+      .small_value_err_rate = cann ? tally.small_errors : Rate(tally.small_errors, tally.small),
+      .scale = std::sqrt(Rate(tally.reference_squares, large)),
+  };
 }
 
-bool UsesPeer(Method method, const DtypeInfo& dtype) {
-  return method == Method::kBenchmark || method == Method::kCann ||
-         (method == Method::kUlp && dtype.bytes > 1);
+// Doubles cannot tell all 64-bit integers apart.
+Grade GradeIntegers(Comparison comparison) {
+  comparison.baseline = std::exchange(comparison.reference, {});
+  Assessment assessment = AssessExact(comparison, /*flush_to_zero=*/false);
+  if (assessment.passed()) return {};
+  return {opjudge_v1_STATUS_FAIL, assessment.cause, std::move(assessment.reason)};
 }
 
 std::string Quote(const Comparison& comparison, int64_t index) {
@@ -92,111 +81,62 @@ class Grader {
     return warning;
   }
 
-  Grade Binary() const {
-    if (!comparison_.device.dtype->is_inexact()) {
-      // Doubles cannot tell all 64-bit integers apart.
-      Comparison exact = comparison_;
-      exact.baseline = std::exchange(exact.reference, {});
-      Assessment assessment = AssessExact(exact, /*flush_to_zero=*/false);
-      if (assessment.passed()) return {};
-      return {opjudge_v1_STATUS_FAIL, assessment.cause, std::move(assessment.reason)};
+  Grade ByRule(const Criterion& criterion) const {
+    const auto figures = [&](const Tally& tally) {
+      return FiguresOf(tally, survey_.count(), criterion.method);
+    };
+    for (const RuleCheck& check : ApplyRule(criterion, dtype_, figures(device_), figures(peer_))) {
+      if (check.passed) continue;
+      Grade grade = Fail(Describe(criterion, check));
+      if (criterion.method == Method::kBinary) grade.cause = opjudge_v1_CAUSE_INEXACT;
+      return grade;
     }
-    const double wrong = device_.above + device_.below;
-    if (wrong == 0) return {};
-    Grade grade = Fail(std::format("binary consistency: {} of {} values differ", Whole(wrong),
-                                   Whole(survey_.count())));
-    grade.cause = opjudge_v1_CAUSE_INEXACT;
-    return grade;
-  }
-
-  Grade Quantized() const {
-    return device_.max_error <= 1 ? Grade() : Fail("a quantized value may be off by 1 at most");
-  }
-
-  Grade Absolute(std::string_view name, double rtol, double atol) const {
-    if (device_.over_rtol + device_.over_atol == 0) return {};
-    const bool relative = device_.over_rtol > 0;
-    return Fail(std::format("{}: {} of {} values have {} error above {:.2g}", name,
-                            Whole(relative ? device_.over_rtol : device_.over_atol),
-                            Whole(survey_.count()), relative ? "a relative" : "an absolute",
-                            relative ? rtol : atol));
-  }
-
-  Grade AbsoluteThreshold() const {
-    return Absolute("absolute threshold", constants_.rtol, constants_.atol);
-  }
-
-  Grade Accumulative() const {
-    const double bound = constants_.accumulative_bound;
-    Grade grade = Absolute("accumulative error", bound, bound);
-    const double balance = std::abs(device_.above - device_.below) / survey_.count();
-    if (grade.status != opjudge_v1_STATUS_PASS || balance <= constants_.balance_limit) return grade;
-    return Fail(std::format("accumulative error: the error balance is {:.3g}, and may be {:.3g}",
-                            balance, constants_.balance_limit));
-  }
-
-  Grade Thousandth() const { return Hits(1) >= 0.999 ? Grade() : Fail(DescribeMisses(1)); }
-
-  Grade Ulp() const {
-    const double rate = device_.over_ulp_limit / survey_.count();
-    const double peer_rate = peer_.over_ulp_limit / survey_.count();
-    const double limit = std::max(IsWide(dtype_) ? 0.05 : 0.001,
-                                  dtype_.bytes > 1 ? std::max(peer_rate, constants_.floor) : 0);
-    if (rate < limit || (IsWide(dtype_) && device_.ulp_sum / survey_.count() < 64)) return {};
-    return Fail(
-        std::format("ULP: {:.3g}% of the values are over {} ULP off, and under {:.3g}% may be",
-                    100 * rate, constants_.ulp_limit, 100 * limit));
-  }
-
-  Grade Benchmark(int level) const {
-    // The floor has no unit but an RMSE has, so it shrinks with the data.
-    const double scale = std::sqrt(Rate(device_.reference_squares, Large(device_)));
-    const double rmse_floor = constants_.floor * std::clamp(scale, constants_.small, 1.0);
-    const auto small_rate = [](const Tally& tally) {
-      return Rate(tally.small_errors, tally.small);
-    };
-    return Ratios(
-        "benchmark", level,
-        Rmse(device_, survey_.count()) / std::max(Rmse(peer_, survey_.count()), rmse_floor),
-        small_rate(device_) / std::max(small_rate(peer_), constants_.floor));
-  }
-
-  Grade Cann(int level) const {
-    const auto rmse = [](const Tally& tally) {
-      return std::sqrt(Rate(tally.error_squares, Large(tally)));
-    };
-    return Ratios("CANN", level, rmse(device_) / std::max(rmse(peer_), constants_.floor),
-                  device_.small_errors / std::max(peer_.small_errors, 1.0));
+    return {};
   }
 
  private:
-  static double Large(const Tally& tally) { return tally.values - tally.small; }
-  static int64_t Whole(double count) { return static_cast<int64_t>(count); }
-
-  Grade Ratios(std::string_view name, int level, double rmse, double small_values) const {
-    struct Test {
-      std::string_view what;
-      double ratio;
-      double limit;
+  std::string Describe(const Criterion& criterion, const RuleCheck& check) const {
+    const auto among = [&](double count) {
+      return std::format("{:.0f} of {:.0f} values", count, survey_.count());
     };
-    const auto mean = [](const Tally& tally) {
-      return Rate(tally.relative_error_sum, Large(tally));
+    const auto errors = [&](double count, std::string_view kind, double limit) {
+      const bool accumulative = criterion.method == Method::kAccumulative;
+      return std::format("{}: {} have {} error above {:.2g}",
+                         accumulative ? "accumulative error" : "absolute threshold", among(count),
+                         kind, accumulative ? constants_.accumulative_bound : limit);
     };
-    const double floor = constants_.floor;
-    for (const Test& test : {
-             Test{"maximum relative error",
-                  device_.max_relative_error / std::max(peer_.max_relative_error, floor),
-                  kMaxLimits[level]},
-             Test{"mean relative error", mean(device_) / std::max(mean(peer_), floor),
-                  kMeanLimits[level]},
-             Test{"RMSE", rmse, kMeanLimits[level]},
-             Test{"share of errors in small values", small_values, kSmallValueLimit},
-         }) {
-      if (test.ratio <= test.limit) continue;
-      return Fail(std::format("{} L{}: the {} is {:.3g}x the baseline's, and may be {}x", name,
-                              level, test.what, test.ratio, test.limit));
+    const auto ratio = [&](std::string_view what) {
+      return std::format("{} L{}: the {} is {:.3g}x the baseline's, and may be {}x",
+                         criterion.method == Method::kCann ? "CANN" : "benchmark", criterion.level,
+                         what, check.value, check.limit);
+    };
+    switch (check.metric) {
+      case opjudge_v1_METRIC_ERROR_RATE:
+        return std::format("binary consistency: {} differ", among(device_.above + device_.below));
+      case opjudge_v1_METRIC_MAX_ABS_ERR:
+        return "a quantized value may be off by 1 at most";
+      case opjudge_v1_METRIC_REL_ERR_RATE:
+        return errors(device_.over_rtol, "a relative", constants_.rtol);
+      case opjudge_v1_METRIC_ABS_ERR_RATE:
+        return errors(device_.over_atol, "an absolute", constants_.atol);
+      case opjudge_v1_METRIC_ERROR_BALANCE:
+        return std::format("accumulative error: the error balance is {:.3g}, and may be {:.3g}",
+                           check.value, check.limit);
+      case opjudge_v1_METRIC_DUAL_1000:
+        return DescribeMisses(1);
+      case opjudge_v1_METRIC_ULP_OVER_RATE:
+        return std::format(
+            "ULP: {:.3g}% of the values are over {} ULP off, and under {:.3g}% may be",
+            100 * check.value, constants_.ulp_limit, 100 * check.limit);
+      case opjudge_v1_METRIC_MAX_REL_ERR:
+        return ratio("maximum relative error");
+      case opjudge_v1_METRIC_MEAN_REL_ERR:
+        return ratio("mean relative error");
+      case opjudge_v1_METRIC_RMSE:
+        return ratio("RMSE");
+      default:
+        return ratio("share of errors in small values");
     }
-    return {};
   }
 
   double Hits(size_t dual) const {
@@ -276,34 +216,14 @@ Grade GradeFixed(const Criterion& criterion, const Survey& survey, const Compari
     return Skipped(opjudge_v1_CAUSE_NOTHING_TO_COMPARE,
                    "this three-way standard needs a baseline, and there is none");
   }
-  if (survey.strays() > 0 && criterion.method != Method::kNone) {
-    return GradeNonFinite(survey, comparison);
+  if (criterion.method == Method::kNone) {
+    return Skipped(opjudge_v1_CAUSE_NO_RULE,
+                   std::format("the three-way standards have no rule for {}", dtype.name));
   }
+  if (survey.strays() > 0) return GradeNonFinite(survey, comparison);
+  if (criterion.method == Method::kBinary && !dtype.is_inexact()) return GradeIntegers(comparison);
   const Grader grader(survey, comparison);
-  switch (criterion.method) {
-    case Method::kLadder:
-      return grader.Ladder();
-    case Method::kBinary:
-      return grader.Binary();
-    case Method::kQuantized:
-      return grader.Quantized();
-    case Method::kAbsolute:
-      return grader.AbsoluteThreshold();
-    case Method::kUlp:
-      return grader.Ulp();
-    case Method::kThousandth:
-      return grader.Thousandth();
-    case Method::kAccumulative:
-      return grader.Accumulative();
-    case Method::kBenchmark:
-      return grader.Benchmark(criterion.level);
-    case Method::kCann:
-      return grader.Cann(criterion.level);
-    case Method::kNone:
-      break;
-  }
-  return Skipped(opjudge_v1_CAUSE_NO_RULE,
-                 std::format("the three-way standards have no rule for {}", dtype.name));
+  return criterion.method == Method::kLadder ? grader.Ladder() : grader.ByRule(criterion);
 }
 
 }  // namespace opjudge
