@@ -14,6 +14,7 @@ stage(
         "//client/cpp:libopjudge.so": "opjudge/lib",
         "//client/python:_native.abi3.so": "opjudge",
         "//client/python:sources": ".",
+        "//msprobe/csv:read_csv.py": "opjudge/share",
         "//server/bench_functions:bench_function.h": "opjudge/include/opjudge",
         "//server/replay:opjudge-worker": "opjudge/bin",
         "//server/report:page": "opjudge/share",

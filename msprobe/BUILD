@@ -4,6 +4,7 @@ cc_library(
     hdrs = ["commands.h"],
     visibility = ["//cli:__pkg__"],
     deps = [
+        "//msprobe/csv:compare",
         "//msprobe/online:settings_command",
         "@conda//:cli11",
     ],

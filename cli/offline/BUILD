@@ -37,6 +37,7 @@ cc_library(
     deps = [
         ":source",
         "//cli:installation",
+        "//msprobe/csv:run_report",
         "//server/report:difference",
         "//server/report:html",
         "//server/report:junit",

@@ -83,11 +83,15 @@ void AddReport(CLI::App& app, int& exit_status) {
                    "Show which findings are new or gone since this run")
       ->type_name("RUN")
       ->check(RejectEmpty);
-  report->add_option("--format", options->format, "text, json (with every verdict), html or junit")
+  report
+      ->add_option("--format", options->format,
+                   "text, json (with every verdict), html, junit or msprobe")
       ->type_name("FORMAT")
-      ->check(CLI::IsMember({"text", "json", "html", "junit"}).description(""))
+      ->check(CLI::IsMember({"text", "json", "html", "junit", "msprobe"}).description(""))
       ->capture_default_str();
-  report->add_option("--out", options->out, "Write to this file instead of standard output")
+  report
+      ->add_option("--out", options->out,
+                   "Write to this file instead of standard output; for msprobe, to this folder")
       ->type_name("PATH")
       ->check(RejectEmpty);
   report->callback([options, &exit_status] {

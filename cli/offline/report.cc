@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "cli/installation.h"
+#include "msprobe/csv/run_report.h"
 #include "server/report/difference.h"
 #include "server/report/html.h"
 #include "server/report/junit.h"
@@ -35,6 +36,9 @@ absl::Status Report(const ReportOptions& options, std::ostream& standard_output)
     }
     ABSL_ASSIGN_OR_RETURN(const Run other, archive->FindRun(options.against));
     ABSL_ASSIGN_OR_RETURN(difference, Difference::Between(*archive, run, other));
+  }
+  if (options.format == "msprobe") {
+    return msprobe::WriteRunTables(*archive, run, options.out, standard_output);
   }
   const auto write = [&](std::ostream& out, bool colour) {
     if (difference) {

@@ -13,8 +13,8 @@ struct ReportOptions {
   Source source;
   std::string run;              // if empty, the latest
   std::string against;          // if not empty, the run to compare with
-  std::string format = "text";  // or "json", "html" or "junit"
-  std::string out;              // if empty, `standard_output`
+  std::string format = "text";  // or "json", "html", "junit" or "msprobe"
+  std::string out;              // if empty, `standard_output`; for "msprobe" a folder
   bool colour = false;          // a file never gets any
 };
 

@@ -3,20 +3,136 @@ package(default_visibility = [
     "//msprobe:__subpackages__",
 ])
 
-cc_library(
-    name = "csv_file",
-    hdrs = ["csv_file.h"],
-deps = ["//common:file_descriptor", "@conda//:absl", ],
+exports_files(
+    ["read_csv.py"],
+    visibility = ["//:__pkg__"],
 )
 
 cc_library(
-    name = "rank_tables",
-    hdrs = ["rank_tables.h"],
-deps = ["//proto:messages", ":tables", "@conda//:absl", ],
+    name = "csv_file",
+    srcs = ["csv_file.cc"],
+    hdrs = ["csv_file.h"],
+    deps = [
+        ":columns",
+        "//common:file_descriptor",
+        "//server/report:text",
+        "@conda//:absl",
+    ],
 )
 
 cc_library(
     name = "tables",
+    srcs = ["tables.cc"],
     hdrs = ["tables.h"],
-deps = ["//proto:messages", ":csv_file", "@conda//:absl", ],
+    deps = [
+        ":columns",
+        ":csv_file",
+        ":csv_reader",
+        "//common:dtype",
+        "//proto:messages",
+        "//server/standards:criterion",
+        "//server/standards:rules",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "columns",
+    hdrs = ["columns.h"],
+    deps = ["//proto:messages"],
+)
+
+cc_library(
+    name = "compare",
+    srcs = ["compare.cc"],
+    hdrs = ["compare.h"],
+    deps = [
+        ":columns",
+        ":details",
+        ":three_way",
+        ":three_way_rows",
+        "//cli:messages",
+        "//server/report:text",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "csv_reader",
+    srcs = ["csv_reader.cc"],
+    hdrs = ["csv_reader.h"],
+    deps = [
+        "//cli:installation",
+        "//cli:shell",
+        "//server/report:text",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "details",
+    srcs = ["details.cc"],
+    hdrs = ["details.h"],
+    deps = [
+        ":columns",
+        ":csv_file",
+        ":csv_reader",
+        "//cli:messages",
+        "//common:dtype",
+        "//proto:messages",
+        "//server/report:text",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "run_report",
+    srcs = ["run_report.cc"],
+    hdrs = ["run_report.h"],
+    deps = [
+        ":rank_tables",
+        "//cli:messages",
+        "//server/report:text",
+        "//server/sink:archive",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "three_way",
+    srcs = ["three_way.cc"],
+    hdrs = ["three_way.h"],
+    deps = [
+        ":details",
+        "//proto:messages",
+        "//server/report:names",
+        "//server/standards:criterion",
+        "//server/standards:rules",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "three_way_rows",
+    srcs = ["three_way_rows.cc"],
+    hdrs = ["three_way_rows.h"],
+    deps = [
+        ":columns",
+        ":csv_file",
+        ":details",
+        ":three_way",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "rank_tables",
+    srcs = ["rank_tables.cc"],
+    hdrs = ["rank_tables.h"],
+    deps = [
+        ":tables",
+        "//proto:messages",
+        "//server/report:names",
+        "@conda//:absl",
+    ],
 )

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
@@ -55,14 +56,13 @@ class Tables {
   // After it, a check that is killed can be resumed without losing an API. Call it at the end too.
   absl::Status Flush();
 
-  const std::filesystem::path& result_path() const { return result_.path(); }
-  const std::filesystem::path& details_path() const { return details_.path(); }
+  const std::filesystem::path& result_path() const { return files_.result.path(); }
+  const std::filesystem::path& details_path() const { return files_.details.path(); }
 
  private:
-  Tables(CsvFile result, CsvFile details);
+  explicit Tables(FilePair files) : files_(std::move(files)) {}
 
-  CsvFile result_;
-  CsvFile details_;
+  FilePair files_;
 };
 
 }  // namespace opjudge::msprobe
