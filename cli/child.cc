@@ -55,7 +55,7 @@ absl::StatusOr<std::string> FindProgram(const std::string& name) {
 
 absl::StatusOr<Child> Child::Start(const std::string& program, std::vector<std::string> arguments,
                                    const std::map<std::string, std::string>& variables,
-                                   const sigset_t& signal_mask) {
+                                   const sigset_t& signal_mask, int input) {
   std::vector<std::string> environment;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string name(*entry, std::strcspn(*entry, "="));
@@ -67,9 +67,13 @@ absl::StatusOr<Child> Child::Start(const std::string& program, std::vector<std::
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &signal_mask);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  if (input >= 0) posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
   pid_t pid = 0;
-  const int error = posix_spawn(&pid, program.c_str(), nullptr, &attributes,
+  const int error = posix_spawn(&pid, program.c_str(), &actions, &attributes,
                                 Pointers(arguments).data(), Pointers(environment).data());
+  posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   if (error != 0) return CannotRun(arguments.front(), std::strerror(error));
   return Child(pid);

@@ -18,10 +18,10 @@ absl::StatusOr<std::string> FindProgram(const std::string& name);
 
 class Child {
  public:
-  // Its environment is ours with `variables` set.
+  // Its environment is ours with `variables` set. `input` is its standard input, unless it is -1.
   static absl::StatusOr<Child> Start(const std::string& program, std::vector<std::string> arguments,
                                      const std::map<std::string, std::string>& variables,
-                                     const sigset_t& signal_mask);
+                                     const sigset_t& signal_mask, int input = -1);
 
   // Passes on a signal that we got, unless the child is known to have got it too.
   void Forward(const siginfo_t& signal) const;

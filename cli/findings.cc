@@ -27,9 +27,11 @@ absl::Status CannotWrite(std::string_view path) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Findings>> Findings::Create(const DeliveryOptions& options) {
+absl::StatusOr<std::unique_ptr<Findings>> Findings::Create(const DeliveryOptions& options,
+                                                           Listener listener) {
   std::unique_ptr<Findings> findings(
       new Findings(options.json, FlagsOf({options.database, options.server, options.tls})));
+  findings->listener_ = std::move(listener);
   if (!options.json.empty()) {
     const int file = open(options.json.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (file < 0) return CannotWrite(options.json);
@@ -46,6 +48,7 @@ std::unique_ptr<Findings> Findings::NewSibling() const {
 
 absl::Status Findings::OnVerdicts(std::string_view client,
                                   std::span<const v1::Verdict* const> verdicts) {
+  if (listener_) listener_(client, verdicts);
   std::string lines;
   if (json_ != nullptr) {
     for (const v1::Verdict* verdict : verdicts) AppendJsonLine(client, *verdict, lines);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -18,8 +19,12 @@ namespace opjudge {
 // Gathers what an agent hears into a summary and the --json file. Safe to call from many threads.
 class Findings final : public Observer {
  public:
+  // Hears of the verdicts as `OnVerdicts` does.
+  using Listener = std::function<void(std::string_view, std::span<const v1::Verdict* const>)>;
+
   // Empties or creates the file of --json, if there is one.
-  static absl::StatusOr<std::unique_ptr<Findings>> Create(const DeliveryOptions& options);
+  static absl::StatusOr<std::unique_ptr<Findings>> Create(const DeliveryOptions& options,
+                                                          Listener listener = {});
   // For another run, whose verdicts go to the same file. Only one may get verdicts at a time.
   std::unique_ptr<Findings> NewSibling() const;
 
@@ -55,6 +60,7 @@ class Findings final : public Observer {
   const std::string json_path_;
   const std::string source_flags_;
   std::shared_ptr<FileDescriptor> json_;  // may be null
+  Listener listener_;                     // may be empty
 
   mutable std::mutex mutex_;  // guards the file and what follows
   Summary summary_;

@@ -56,14 +56,15 @@ std::string SubmitCommand(const std::filesystem::path& folder, const DeliveryOpt
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Judging>> Judging::Start(const JudgingOptions& options,
-                                                        const std::string& command) {
+                                                        const std::string& command,
+                                                        const Findings::Listener& listener) {
   std::unique_ptr<Judging> judging(new Judging);
   judging->session_ = {.run = options.delivery.run_id,
                        .standard = options.standard,
                        .command = command,
                        .max_stall = options.max_stall,
                        .max_spill_bytes = options.max_spill_bytes};
-  ABSL_RETURN_IF_ERROR(options.record.empty() ? judging->StartDelivering(options)
+  ABSL_RETURN_IF_ERROR(options.record.empty() ? judging->StartDelivering(options, listener)
                                               : judging->StartRecording(options));
   return judging;
 }
@@ -92,7 +93,8 @@ absl::Status Judging::StartRecording(const JudgingOptions& options) {
   return absl::OkStatus();
 }
 
-absl::Status Judging::StartDelivering(const JudgingOptions& options) {
+absl::Status Judging::StartDelivering(const JudgingOptions& options,
+                                      const Findings::Listener& listener) {
   ABSL_ASSIGN_OR_RETURN(link_, ServerLink::Open(options.delivery));
   if (!link_->connection().embedded()) {
     const auto place = options.spill.empty() ? DefaultSpillPlace().native() : options.spill;
@@ -107,7 +109,7 @@ absl::Status Judging::StartDelivering(const JudgingOptions& options) {
         absl::StrCat("what is undelivered stays as a recording; to judge it, run: ",
                      SubmitCommand(session_.folder, options.delivery));
   }
-  ABSL_ASSIGN_OR_RETURN(findings_, Findings::Create(options.delivery));
+  ABSL_ASSIGN_OR_RETURN(findings_, Findings::Create(options.delivery, listener));
   ABSL_ASSIGN_OR_RETURN(session_.run,
                         link_->OpenRun(session_.run, session_.standard, session_.command));
   agent_.emplace(session_, link_->connection(), *findings_);

@@ -21,7 +21,8 @@ class Judging {
  public:
   // Fails on all that can be known to be wrong before the first call.
   static absl::StatusOr<std::unique_ptr<Judging>> Start(const JudgingOptions& options,
-                                                        const std::string& command);
+                                                        const std::string& command,
+                                                        const Findings::Listener& listener = {});
 
   const std::string& run() const { return session_.run; }
   Agent& agent() { return *agent_; }
@@ -35,7 +36,7 @@ class Judging {
   Judging() = default;
 
   absl::Status StartRecording(const JudgingOptions& options);
-  absl::Status StartDelivering(const JudgingOptions& options);
+  absl::Status StartDelivering(const JudgingOptions& options, const Findings::Listener& listener);
 
   SessionOptions session_;
   // Each uses those before it.

@@ -205,6 +205,7 @@ cc_library(
         ":draws",
         ":numerics",
         ":operators",
+        ":output_log",
         ":self_check",
         ":session",
         ":snapshot",
@@ -311,4 +312,11 @@ cc_library(
         "//common/aten:pack",
         "@conda//:torch",
     ],
+)
+
+cc_library(
+    name = "output_log",
+    srcs = ["output_log.cc"],
+    hdrs = ["output_log.h"],
+    deps = [":fork"],
 )

@@ -6,6 +6,7 @@
 
 #include "client/capture/copies.h"
 #include "client/capture/numerics.h"
+#include "client/capture/output_log.h"
 #include "client/capture/substitution.h"
 #include "common/aten/for_each_tensor.h"
 #include "common/aten/non_finite.h"
@@ -15,6 +16,15 @@ namespace {
 
 // Watching the inputs costs a second copy of them, so only this many calls of a signature pay it.
 constexpr uint64_t kWatchedCalls = 2;
+
+void LogOutputs(const std::vector<at::Tensor>& outputs) {
+  LoggedCall call;
+  for (const at::Tensor& output : outputs) {
+    call.push_back(
+        {output.has_storage() ? output.storage().unsafeGetStorageImpl() : nullptr, output.numel()});
+  }
+  LogCall(std::move(call));
+}
 
 }  // namespace
 
@@ -163,6 +173,7 @@ void TakenCall::Finish(c10::ArrayRef<c10::IValue> stack) {
       OpenSnapshot(ViewOf(kept_));
     }
     const std::vector<at::Tensor> outputs = CloseSnapshot(results);
+    if (IsOutputLogOn()) LogOutputs(outputs);
     if (treatment_.fixes) return outbox.Count(Substitute(line_, *snapshot_, outputs), op_->name);
     line_.courier.Post(std::move(snapshot_));
   });

@@ -44,6 +44,7 @@ cc_binary(
         "//client/capture:agent_process",
         "//client/capture:hook",
         "//client/capture:numerics",
+        "//client/capture:output_log",
         "//client/capture:session",
     ],
 )

@@ -9,6 +9,7 @@
 #include "client/capture/agent_process.h"
 #include "client/capture/hook.h"
 #include "client/capture/numerics.h"
+#include "client/capture/output_log.h"
 #include "client/capture/session.h"
 #include "client/python/callback.h"
 #include "client/python/frame_locator.h"
@@ -136,6 +137,25 @@ Object Tallies(PyObject* session) {
   return list;
 }
 
+Object LogOutputs(PyObject* session) {
+  StartOutputLog();
+  return Own(PyUnicode_FromString(SessionIn(session)->line().outbox.client().c_str()));
+}
+
+Object TakeOutputs(PyObject* /*unused*/) {
+  Object calls = Own(PyList_New(0));
+  for (const LoggedCall& call : TakeLoggedCalls()) {
+    const Object outputs = Own(PyList_New(0));
+    for (const auto& [storage, elements] : call) {
+      const Object output = Own(Py_BuildValue("NL", PyLong_FromVoidPtr(const_cast<void*>(storage)),
+                                              static_cast<long long>(elements)));
+      PyList_Append(outputs.get(), output.get());
+    }
+    PyList_Append(calls.get(), outputs.get());
+  }
+  return calls;
+}
+
 Object MarkStep(PyObject* handle) {
   const std::shared_ptr<Session> session = handle == Py_None ? CurrentSession() : SessionIn(handle);
   if (session != nullptr) session->steps().Mark();
@@ -203,6 +223,8 @@ PyMethodDef methods[] = {
     {"drain", Exported<Drain>, METH_NOARGS},
     {"end", Exported<End>, METH_O},
     {"tallies", Exported<Tallies>, METH_O},
+    {"log_outputs", Exported<LogOutputs>, METH_O},
+    {"take_outputs", Exported<TakeOutputs>, METH_NOARGS},
     {"mark_step", Exported<MarkStep>, METH_O},
     {"count_region", Exported<NoteRegion>, METH_O},
     {"set_recording_graph", Exported<NoteRecording>, METH_O},
