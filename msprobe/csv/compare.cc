@@ -148,8 +148,8 @@ absl::StatusOr<int> Compare(const CompareOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const std::deque<DetailsRow> rows, ReadDetails(options.device_file));
   ABSL_ASSIGN_OR_RETURN(const std::deque<DetailsRow> peer_rows, reading_peer.get());
   PeerRows peers(peer_rows);
-  const bool with_levels = std::ranges::none_of(rows, PredatesLevels);
-  if (!with_levels)
+  const Provenance provenance = FindProvenance(rows, peer_rows);
+  if (!provenance.has_levels)
     Say("the device's file is from an msprobe without benchmark levels, so L0 applies");
 
   ABSL_ASSIGN_OR_RETURN(FilePair files, FilePair::Create(options.folder, kThreeWayLayout, started));
@@ -159,7 +159,7 @@ absl::StatusOr<int> Compare(const CompareOptions& options) {
     CallVerdict call;
     for (; row != rows.end() && row->call() == name; ++row) {
       const DetailsRow* peer = peers.Take(row->name);
-      const RowVerdict verdict = JudgeRow(*row, peer, with_levels);
+      const RowVerdict verdict = JudgeRow(*row, peer, provenance);
       WriteThreeWayRow(*row, peer, verdict, files.details);
       call.Add(*row, verdict);
       summary.AddRow(*row, verdict);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cfloat>
@@ -39,6 +40,13 @@ bool StartsFormula(std::string_view text) {
   const size_t first = text.find_first_not_of(" \"");
   return first != std::string_view::npos &&
          std::string_view("=+-@").find(text[first]) != std::string_view::npos;
+}
+
+// As most cells are.
+bool IsPlain(std::string_view text) {
+  return text.size() <= kMaxCellBytes && std::ranges::all_of(text, [](char c) {
+           return absl::ascii_isalnum(c) || c == '.' || c == '_';
+         });
 }
 
 }  // namespace
@@ -84,6 +92,10 @@ void CsvFile::StartCell() {
 
 void CsvFile::Text(std::string_view text) {
   StartCell();
+  if (IsPlain(text)) {
+    waiting_ += text;
+    return;
+  }
   const std::string line = Shorten(Printable(text), kMaxCellBytes);
   const bool quoted = line.find_first_of(",\"") != std::string::npos;
   if (quoted) waiting_ += '"';
@@ -101,6 +113,11 @@ void CsvFile::Number(double value) {
   StartCell();
   if (std::isnan(value)) {
     waiting_ += "nan";
+    return;
+  }
+  // Most metrics of a healthy output are one of these, and formatting is most of a report's time.
+  if (value == 0 || value == 1) {
+    waiting_.append(value == 0 ? "0." : "1.").append(kDecimals, '0');
     return;
   }
   std::array<char, DBL_MAX_10_EXP + kDecimals + 3> digits;

@@ -135,14 +135,31 @@ void DiscountSharedOverflow(Figures& device, Figures& peer) {
   }
 }
 
-// Our own rows name their cause. These need no peer, and leave no trace in the metrics.
+// Our own rows name their cause.
+bool FailedBy(const DetailsRow& row, v1::Cause cause) {
+  return row.status == v1::STATUS_FAIL &&
+         row.message.starts_with(absl::StrCat(EnumName(cause), ": "));
+}
+
+// These need no peer, and leave no trace in the metrics.
 bool FailedBeyondMetrics(const DetailsRow& row) {
   constexpr std::array kCauses = {v1::CAUSE_STRUCTURE,    v1::CAUSE_INVALID_ANSWER,
                                   v1::CAUSE_DISTRIBUTION, v1::CAUSE_REPEATED_DRAW,
                                   v1::CAUSE_CONTRACT,     v1::CAUSE_SELF_CHECK};
-  return row.status == v1::STATUS_FAIL && std::ranges::any_of(kCauses, [&](v1::Cause cause) {
-           return row.message.starts_with(absl::StrCat(EnumName(cause), ": "));
-         });
+  return std::ranges::any_of(kCauses, [&](v1::Cause cause) { return FailedBy(row, cause); });
+}
+
+// The calibrated standard gives none of these, and it judges random calls under every standard.
+bool IsMeasured(const DetailsRow& row) {
+  return row.filled[v1::METRIC_COSINE] || row.filled[v1::METRIC_MAX_REL_ERR] ||
+         row.filled[v1::METRIC_MEAN_ULP];
+}
+
+bool PredatesLevels(const DetailsRow& row) {
+  if (row.dtype == nullptr || !IsMeasured(row) || row.filled[v1::METRIC_RMSE]) return false;
+  // A later one gives a float the benchmark's metrics, or the threshold's if an input is float8.
+  const Method method = ListedCriterion(row).method;
+  return Holds(row, method) && (method == Method::kUlp || method == Method::kBinary);
 }
 
 RowVerdict Skipped(std::string message, bool incomplete = false) {
@@ -153,33 +170,40 @@ RowVerdict Failed(std::string_view message) {
   return {.status = v1::STATUS_FAIL, .message = absl::StrCat("ERROR: ", message)};
 }
 
-RowVerdict JudgeWithoutMetrics(const DetailsRow& device, const DetailsRow* peer) {
-  // An error that the peer shares is msprobe's refusal of the dtype or the shape.
-  if (device.status == v1::STATUS_FAIL && (peer == nullptr || peer->status != v1::STATUS_FAIL)) {
+RowVerdict JudgeWithoutMetrics(const DetailsRow& device, const DetailsRow* peer,
+                               Provenance provenance) {
+  // An error that the peer shares is msprobe's refusal of the dtype or the shape, and a threshold
+  // is one that another output of the call has missed.
+  if (device.status == v1::STATUS_FAIL && (peer == nullptr || peer->status != v1::STATUS_FAIL) &&
+      !FailedBy(device, v1::CAUSE_THRESHOLD)) {
     return Failed(absl::StrCat("the two-way check has failed: ", device.message));
   }
   if (device.elements == 0) return Skipped("the output is empty");
-  if (device.dtype == nullptr || !device.dtype->is_inexact() || device.filled.none()) {
-    return Skipped("the output has no metrics to compare");
+  const bool has_some =
+      device.dtype != nullptr && device.dtype->is_inexact() && device.filled.any();
+  if (has_some && (IsMeasured(device) || !provenance.measured)) {
+    return Skipped(
+        "the rows share no three-way metrics; check both devices with --standard msprobe",
+        /*incomplete=*/true);
   }
-  return Skipped("the rows share no three-way metrics; check both devices with --standard msprobe",
-                 /*incomplete=*/true);
+  return Skipped("the output has no metrics to compare");
 }
 
 }  // namespace
 
-bool PredatesLevels(const DetailsRow& row) {
-  if (row.dtype == nullptr || !row.filled[v1::METRIC_COSINE] || row.filled[v1::METRIC_RMSE])
-    return false;
-  const Method method = ListedCriterion(row).method;
-  // A newer one has only the threshold's metrics if an input is float8, and the ladder's.
-  return Holds(row, method) && (method == Method::kUlp || method == Method::kBinary);
+Provenance FindProvenance(const std::deque<DetailsRow>& device,
+                          const std::deque<DetailsRow>& peer) {
+  return {
+      .has_levels = std::ranges::none_of(device, PredatesLevels),
+      .measured = std::ranges::any_of(device, IsMeasured) && std::ranges::any_of(peer, IsMeasured),
+  };
 }
 
-RowVerdict JudgeRow(const DetailsRow& device, const DetailsRow* peer, bool with_levels) {
+RowVerdict JudgeRow(const DetailsRow& device, const DetailsRow* peer, Provenance provenance) {
   if (device.status == v1::STATUS_SKIP) return Skipped(device.message);
   if (FailedBeyondMetrics(device)) return Failed(device.message);
-  if (device.dtype == nullptr || device.filled.none()) return JudgeWithoutMetrics(device, peer);
+  if (device.dtype == nullptr || device.filled.none())
+    return JudgeWithoutMetrics(device, peer, provenance);
   const Criterion listed = ListedCriterion(device);
   if (listed.method == Method::kNone) {
     return Skipped(absl::StrCat("the three-way standards have no rule for ", device.dtype->name));
@@ -195,8 +219,8 @@ RowVerdict JudgeRow(const DetailsRow& device, const DetailsRow* peer, bool with_
                        : "the peer's file has no such row; check the same calls on both",
                    /*incomplete=*/true);
   }
-  if (!criterion) return JudgeWithoutMetrics(device, peer);
-  if (!with_levels) criterion->level = 0;
+  if (!criterion) return JudgeWithoutMetrics(device, peer, provenance);
+  if (!provenance.has_levels) criterion->level = 0;
 
   Figures figures = FiguresOf(device);
   Figures peer_figures = peer != nullptr ? FiguresOf(*peer) : Figures();

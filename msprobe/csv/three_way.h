@@ -1,6 +1,7 @@
 // The three-way verdict on one output, from its rows in the device's and the peer's details.
 #pragma once
 
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -21,10 +22,17 @@ struct RowVerdict {
   bool incomplete = false;
 };
 
-// Whether only an msprobe from before the benchmark's levels can have written the row.
-bool PredatesLevels(const DetailsRow& row);
+// What only the files as a whole can tell.
+struct Provenance {
+  // The device's is not from an msprobe that predates the benchmark's levels.
+  bool has_levels;
+  // Both are from checks that measure msprobe's metrics.
+  bool measured;
+};
+
+Provenance FindProvenance(const std::deque<DetailsRow>& device, const std::deque<DetailsRow>& peer);
 
 // `peer` is null if the peer's file has no such row.
-RowVerdict JudgeRow(const DetailsRow& device, const DetailsRow* peer, bool with_levels);
+RowVerdict JudgeRow(const DetailsRow& device, const DetailsRow* peer, Provenance provenance);
 
 }  // namespace opjudge::msprobe

@@ -100,6 +100,10 @@ def time_reports(db: Path, server: list[str]) -> None:
         flags = [f"--format={name}", f"--out={os.devnull}"]
         figures[name] = seconds("opjudge", "report", "--db", db, *flags)
         figures[f"remote {name}"] = seconds("opjudge", "report", *server, *flags)
+    tables = db.parent / "tables"
+    figures["msprobe"] = seconds(
+        "opjudge", "report", "--db", db, "--format=msprobe", "--out", tables
+    )
     print(
         f"report on {VERDICTS:,} verdicts:", ", ".join(f"{k} {v:.2f} s" for k, v in figures.items())
     )
