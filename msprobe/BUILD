@@ -5,6 +5,7 @@ cc_library(
     visibility = ["//cli:__pkg__"],
     deps = [
         "//msprobe/csv:compare",
+        "//msprobe/offline:commands",
         "//msprobe/online:settings_command",
         "@conda//:cli11",
     ],

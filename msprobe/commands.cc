@@ -4,6 +4,7 @@
 
 #include "CLI/CLI.hpp"
 #include "msprobe/csv/compare.h"
+#include "msprobe/offline/commands.h"
 #include "msprobe/online/settings_command.h"
 
 namespace opjudge {
@@ -34,6 +35,7 @@ void AddCompareCommand(CLI::App& app, int& exit_status) {
 void AddMsprobeCommands(CLI::App& app, int& exit_status) {
   // msprobe took this before the command's name until 2025.
   app.add_option("-f,--framework")->check(CLI::IsMember({"pytorch"}))->group("");
+  msprobe::AddReplayCommands(app, exit_status);
   AddCompareCommand(app, exit_status);
   msprobe::AddSettingsCommand(app, exit_status);
 }

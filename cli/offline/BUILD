@@ -1,4 +1,4 @@
-package(default_visibility = ["//visibility:private"])
+package(default_visibility = ["//msprobe/offline:__pkg__"])
 
 cc_library(
     name = "certs",
@@ -85,7 +85,10 @@ cc_library(
     name = "source",
     srcs = ["source.cc"],
     hdrs = ["source.h"],
-    visibility = ["//cli:__pkg__"],
+    visibility = [
+        "//cli:__pkg__",
+        "//msprobe/offline:__pkg__",
+    ],
     deps = [
         "//cli:shell",
         "//client/transport:connection",
