@@ -5,6 +5,7 @@ import io
 import json
 import random
 import re
+import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -207,6 +208,12 @@ def test_text_never_becomes_a_formula():
     name = write("$(it) 'is'.csv", [read(PEER)[0], *rows])
     guarded = ["'=1+1", "'+1", "'-1", "'@SUM(A1)", 'a;\'=1,"b"', "a\\x1b[2J"]
     assert read(compare(name, name).result)[1:] == [[text, "SKIP", " ", text] for text in guarded]
+
+
+def test_a_missing_python_is_named():
+    Path("opjudge").symlink_to(shutil.which("opjudge"))
+    done = harness.opjudge("api_precision_compare", "-npu", PEER, "-gpu", PEER, env={"PATH": "."})
+    assert (done.returncode, "put python3 on PATH" in done.stderr) == (2, True)
 
 
 def test_no_file_is_overwritten():

@@ -63,7 +63,7 @@ cc_library(
     hdrs = ["csv_reader.h"],
     deps = [
         "//cli:installation",
-        "//cli:shell",
+        "//common:file_descriptor",
         "//server/report:text",
         "@conda//:absl",
     ],

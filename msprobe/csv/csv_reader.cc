@@ -1,54 +1,95 @@
 #include "msprobe/csv/csv_reader.h"
 
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
-#include <memory>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "cli/installation.h"
-#include "cli/shell.h"
+#include "common/file_descriptor.h"
 #include "server/report/text.h"
 
 namespace opjudge::msprobe {
 
-// read_csv.py describes what it sends.
+namespace {
+
+// A run of read_csv.py, which describes the fields that it sends.
+class Script {
+ public:
+  Script(const std::filesystem::path& path, std::span<const std::string_view> columns) {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
+    fields_ = fdopen(ends[0], "r");
+    const FileDescriptor output(ends[1]);
+
+    std::vector<std::string> words = {"python3", "-IS", AssetFolder() / "read_csv.py", path};
+    words.insert(words.end(), columns.begin(), columns.end());
+    std::vector<char*> arguments(words.size() + 1);
+    std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
+    // It would complain of a reader that stops early.
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    if (posix_spawnp(&pid_, arguments[0], &actions, nullptr, arguments.data(), environ) != 0)
+      pid_ = 0;
+    posix_spawn_file_actions_destroy(&actions);
+  }
+  Script(const Script&) = delete;
+  Script& operator=(const Script&) = delete;
+
+  ~Script() {
+    if (fields_ != nullptr) std::fclose(fields_);
+    if (pid_ != 0) waitpid(pid_, nullptr, 0);
+    std::free(buffer_);
+  }
+
+  // False once it has ended, or if it never started.
+  bool Read(std::string& field) {
+    const ssize_t size = fields_ != nullptr ? getdelim(&buffer_, &capacity_, '\0', fields_) : 0;
+    if (size <= 0 || buffer_[size - 1] != '\0') return false;
+    field.assign(buffer_, size - 1);
+    return true;
+  }
+
+ private:
+  pid_t pid_ = 0;
+  FILE* fields_ = nullptr;
+  char* buffer_ = nullptr;
+  size_t capacity_ = 0;
+};
+
+}  // namespace
+
 absl::Status ReadCsv(const std::filesystem::path& path, std::span<const std::string_view> columns,
                      absl::FunctionRef<absl::Status(const CsvRow&)> visit) {
-  std::vector<std::string> words = {"exec", "python3", "-IS", AssetFolder() / "read_csv.py", path};
-  words.insert(words.end(), columns.begin(), columns.end());
-  const std::unique_ptr<FILE, int (*)(FILE*)> pipe(
-      popen((ShellCommand(words) + " 2>/dev/null").c_str(), "re"), pclose);
-
-  char* buffer = nullptr;
-  size_t capacity = 0;
-  const absl::Cleanup release = [&] { std::free(buffer); };
-  const auto read = [&](std::string& field) {
-    const ssize_t size = pipe ? getdelim(&buffer, &capacity, '\0', pipe.get()) : 0;
-    if (size <= 0 || buffer[size - 1] != '\0') return false;
-    field.assign(buffer, size - 1);
-    return true;
-  };
+  Script script(path, columns);
   const auto refuse = [&](std::string_view where, std::string_view problem) {
     return absl::InvalidArgumentError(Printable(absl::StrCat(path.native(), where, ": ", problem)));
   };
 
   std::vector<std::string> cells(columns.size());
   CsvRow row{.line = 0, .delimiter = ',', .cells = cells};
-  for (std::string tag, text; read(tag);) {
+  for (std::string tag, text; script.Read(tag);) {
     if (tag == "end") return absl::OkStatus();
     if (!absl::SimpleAtoi(tag, &row.line)) {
-      if (!read(text)) break;
+      if (!script.Read(text)) break;
       if (tag == "error") return refuse("", text);
       row.delimiter = text[0];
       continue;
     }
     bool whole = true;
     for (std::string& cell : cells) {
-      whole = whole && read(cell);
+      whole = whole && script.Read(cell);
       absl::StripAsciiWhitespace(&cell);
     }
     if (!whole) break;
