@@ -20,10 +20,7 @@ using rapidjson::Value;
 constexpr absl::Duration kExitGrace = absl::Seconds(30);
 constexpr absl::Duration kExitPoll = absl::Milliseconds(2);
 
-// Nothing is imported from the working folder, which may be a dump's.
-constexpr char kProgram[] =
-    "import sys; sys.path[:] = [*filter(None, sys.path), sys.argv.pop(1)]; "
-    "from opjudge.msprobe._offline.driver import main; main()";
+constexpr char kScript[] = "opjudge/msprobe/_offline/start.py";
 
 std::filesystem::path PackageParent() { return ProgramFolder().parent_path().parent_path(); }
 
@@ -74,7 +71,7 @@ absl::StatusOr<std::unique_ptr<Driver>> Driver::Start(const Options& options) {
   ABSL_ASSIGN_OR_RETURN(
       const Child child,
       Child::Start(python,
-                   {python, "-c", kProgram, PackageParent(), options.agent, options.dump.path,
+                   {python, PackageParent() / kScript, options.agent, options.dump.path,
                     options.dump.dump_data_dir, absl::StrCat(options.device),
                     options.jit_compile ? "1" : "0"},
                    {}, mask, theirs.get()));

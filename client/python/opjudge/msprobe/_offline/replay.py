@@ -14,6 +14,7 @@ from opjudge.msprobe._offline.skip import Skip
 
 # As msprobe/offline/driver.cc reads it.
 Report = dict[str, Any]
+Tensors = tuple[torch.Tensor, ...]
 
 # Later releases record `torch.linalg.norm` as `Torch.norm`.
 _NAMESPACES = {
@@ -63,6 +64,19 @@ def _autocast_dtype(entry: Mapping[str, Any]) -> torch.dtype | None:
     )
     halves = outputs & {torch.float16, torch.bfloat16}
     return halves.pop() if halves and torch.float32 in inputs else None
+
+
+def _differentiate(ends: Tensors, incoming: Tensors, leaves: Tensors) -> Any:
+    """`torch.autograd.grad`, which would spend a third of a small check on importing SymPy."""
+    return torch.autograd.graph._engine_run_backward(
+        ends,
+        incoming,
+        keep_graph=False,
+        create_graph=False,
+        inputs=leaves,
+        allow_unreachable=True,
+        accumulate_grad=False,
+    )
 
 
 def _skipped(error: Exception) -> Report:
@@ -160,10 +174,8 @@ class Replayer:
         if not pairs:
             return []
         ends, incoming = zip(*pairs, strict=True)
-        leaves = [x for x in inputs if x.requires_grad]
-        gradients = iter(
-            self._watched(lambda: torch.autograd.grad(ends, leaves, incoming, allow_unused=True))
-        )
+        leaves = tuple(x for x in inputs if x.requires_grad)
+        gradients = iter(self._watched(lambda: _differentiate(ends, incoming, leaves)))
         return [next(gradients) if x.requires_grad else None for x in inputs]
 
     def _describe(self, outputs: Sequence[Any]) -> Report:
