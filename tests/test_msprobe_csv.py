@@ -202,6 +202,12 @@ def test_a_peer_of_another_shape_is_no_peer():
     assert "another dtype or size" in done.stderr
 
 
+def test_a_dropout_may_be_missing_as_it_is_from_msprobes_files():
+    rows = read(PEER)
+    ours = write("ours.csv", [*rows, ["Functional.dropout.0.forward.output.0", *rows[1][1:]]])
+    assert (compare(ours, PEER).status, compare(PEER, ours).status) == (0, 0)
+
+
 def test_text_never_becomes_a_formula():
     texts = ["=1+1", "+1", "-1", "@SUM(A1)", 'a;=1,"b"', "a\x1b[2J"]
     rows = [[f"{text}.forward.output.0", *" " * 20, "SKIP", text] for text in texts]

@@ -47,7 +47,8 @@ class PeerRows {
   // Of the rows that were checked, those whose name the device's file does not have.
   uint64_t CountUntaken() const {
     return std::ranges::count_if(by_name_, [](const auto& entry) {
-      return entry.second.taken == 0 && entry.second.rows.front()->status != v1::STATUS_SKIP;
+      const DetailsRow& row = *entry.second.rows.front();
+      return entry.second.taken == 0 && row.status != v1::STATUS_SKIP && !row.is_optional();
     });
   }
 

@@ -20,6 +20,9 @@ struct DetailsRow {
   // "Functional.linear.0" of "Functional.linear.0.forward.output.0".
   std::string_view call() const { return std::string_view(name).substr(0, call_size); }
 
+  // msprobe writes no row for a dropout.
+  bool is_optional() const { return call().find("dropout") != std::string_view::npos; }
+
   // Nothing for a blank cell.
   std::optional<double> operator[](v1::Metric metric) const {
     return filled[metric] ? std::optional(values[metric]) : std::nullopt;

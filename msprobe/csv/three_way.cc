@@ -213,11 +213,11 @@ RowVerdict JudgeRow(const DetailsRow& device, const DetailsRow* peer, Provenance
                           (peer->dtype != device.dtype || peer->elements != device.elements);
   if (other_call) peer = nullptr;
   std::optional<Criterion> criterion = ChooseHeld(listed, device, peer);
-  if (!criterion && peer == nullptr && device.dtype->is_inexact()) {
+  if (!criterion && peer == nullptr && IsMeasured(device)) {
     return Skipped(other_call
                        ? "the peer's row has another dtype or size; check the same calls on both"
                        : "the peer's file has no such row; check the same calls on both",
-                   /*incomplete=*/true);
+                   /*incomplete=*/other_call || !device.is_optional());
   }
   if (!criterion) return JudgeWithoutMetrics(device, peer, provenance);
   if (!provenance.has_levels) criterion->level = 0;
