@@ -52,8 +52,8 @@ int Serve(const JudgingOptions& options, bool summarises) {
   }
   const Findings& findings = (*judging)->findings();
   if (summarises) findings.Conclude((*judging)->run());
-  // Whoever asks for a summary knows best what is to become of a recording.
-  if (!summarises || options.record.empty()) (*judging)->AdviseOnRecording();
+  // Whoever has asked for a recording knows best what is to become of it.
+  if (options.record.empty()) (*judging)->AdviseOnRecording();
   return findings.error().ok() ? 0 : kExitMisusedOrIncomplete;
 }
 

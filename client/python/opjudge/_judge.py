@@ -70,8 +70,8 @@ class Judge:
         max_spill: how much may wait there, in bytes or such as "4GiB". None means 10 GiB.
         max_stall: the seconds for which the process may be held back before it goes on unchecked.
             None means 300.
-        record: a folder that takes the calls for `opjudge submit`. There is then no server, and
-            there are no verdicts.
+        record: a folder that takes the calls for `opjudge submit`. There is then no server and
+            no verdict, and `close` prints whether every call was recorded.
 
     Raises:
         Error: if the server cannot be reached, or the database cannot be written.
@@ -109,7 +109,9 @@ class Judge:
         command += [f"--plugin={os.fspath(plugin)}" for plugin in plugins]
         # The agent has the file open once it has started, and nothing else needs its name.
         with tempfile.NamedTemporaryFile(prefix="opjudge-") as file:
-            if self._READS_VERDICTS and not self._records:
+            if self._records:
+                command.append("--summary")
+            elif self._READS_VERDICTS:
                 command.append(f"--json={file.name}")
             agent, name, self.run_id = _native.start_agent(command)
             self._lines = open(file.name, "rb")  # noqa: SIM115
@@ -220,7 +222,7 @@ class Judge:
 
     def wait(self) -> None:
         """Returns once every call so far has its stored verdict. Raises Error if one never will."""
-        if self._release.alive:
+        if self._release.alive and not self._records:
             _native.wait(self._session)
 
     def verdicts(self) -> list[Verdict]:
