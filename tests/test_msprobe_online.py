@@ -130,7 +130,7 @@ def test_rows_come_while_the_training_runs_and_ctrl_c_leaves_the_check_incomplet
         top = {"step": [0, 5]}
         train(sample("online_tls_client", top, port=port_of(address), tls_path=str(tls)), 1)
         harness.eventually(lambda: any(Path("csv").glob("*result*")))
-        harness.eventually(lambda: operators(results("csv")) == {"addmm": 2, "mm": 5})
+        harness.eventually(lambda: operators(results("csv")) == {"addmm": 2, "mm": 5, "sum": 2})
         process.send_signal(signal.SIGINT)
         status, said = finish(process)
     assert status == 2
@@ -167,11 +167,13 @@ def test_only_what_the_lists_keep_decides_the_status():
         return harness.opjudge("acc_check", "-api_info", dump, "-config", config, "-o", out)
 
     assert check("all").returncode == 1
-    assert failed(results("all")) == ["Aten.tanh.0"]
-    assert check("black", black_list=["tanh"]).returncode == 0
+    assert failed(results("all", "")) == ["Aten.tanh.0"]
+    done = check("black", black_list=["tanh", "gleu"])
+    assert done.returncode == 0
+    assert "black_list has 'gleu', which is no known API" in done.stderr
     done = check("white", white_list=["linear", "conv2d", "gelu"], black_list=["gelu"])
     assert done.returncode == 0
-    assert set(operators(results("white"))) == {"addmm", "mm"}
+    assert set(operators(results("white", ""))) == {"addmm", "mm"}
     assert "no call matched these of white_list: conv2d" in done.stderr
     assert check("none", white_list=["conv2d"]).returncode == 2
 
@@ -235,7 +237,7 @@ def test_a_step_may_start_twice_and_a_second_job_starts_afresh(capfd):
 def test_the_dump_samples_work_and_arguments_override_the_file():
     train(sample("dump_tensor"), 5)
     assert sorted(os.listdir("out")) == ["step2", "step3"]
-    assert {op for op, _ in recorded(3)} == {"addmm", "mm"}
+    assert {op for op, _ in recorded(3)} == {"addmm", "mm", "sum"}
     end_training()
     train(sample("dump_statistics"), 3, dump_path=Path("other"), step=["1-2"])
     assert sorted(os.listdir("other")) == ["step1", "step2"]

@@ -45,14 +45,15 @@ std::vector<OutputResult> OutputResults(const v1::Verdict& verdict) {
   return rows;
 }
 
-RankTables::RankTables(std::filesystem::path folder, absl::Time started)
-    : folder_(std::move(folder)), started_(started) {}
+RankTables::RankTables(std::filesystem::path folder, absl::Time started, bool names_ranks)
+    : folder_(std::move(folder)), started_(started), names_ranks_(names_ranks) {}
 
 absl::Status RankTables::Append(const v1::Verdict& verdict) {
   const v1::Origin& origin = verdict.origin();
   auto found = ranks_.find(origin.rank());
   if (found == ranks_.end()) {
-    ABSL_ASSIGN_OR_RETURN(Tables tables, Tables::Create(folder_, started_, origin.rank()));
+    const auto named = names_ranks_ ? std::optional(origin.rank()) : std::nullopt;
+    ABSL_ASSIGN_OR_RETURN(Tables tables, Tables::Create(folder_, started_, named));
     found = ranks_.emplace(origin.rank(), Rank{.tables = std::move(tables)}).first;
   }
   Rank& rank = found->second;

@@ -22,8 +22,9 @@ std::vector<OutputResult> OutputResults(const v1::Verdict& verdict);
 // For one thread at a time.
 class RankTables {
  public:
-  // A rank's files appear with its first verdict.
-  RankTables(std::filesystem::path folder, absl::Time started);
+  // A rank's files appear with its first verdict. Without `names_ranks`, which suits a single
+  // rank, they have the names of an offline check's.
+  RankTables(std::filesystem::path folder, absl::Time started, bool names_ranks = true);
 
   // Calls of one operator are numbered in the order in which a rank's verdicts are added.
   absl::Status Append(const v1::Verdict& verdict);
@@ -40,6 +41,7 @@ class RankTables {
 
   std::filesystem::path folder_;
   absl::Time started_;
+  bool names_ranks_;
   std::map<uint32_t, Rank> ranks_;
 };
 

@@ -1,4 +1,4 @@
-package(default_visibility = ["//msprobe:__pkg__"])
+package(default_visibility = ["//msprobe:__subpackages__"])
 
 cc_library(
     name = "accuracy_check",

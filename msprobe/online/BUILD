@@ -56,6 +56,7 @@ cc_library(
         "//cli:messages",
         "//msprobe/config",
         "//msprobe/csv:rank_tables",
+        "//msprobe/offline:known_apis",
         "//server/report:text",
         "//server/sink:forwarding_sink",
         "@conda//:absl",

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "cli/messages.h"
+#include "msprobe/offline/known_apis.h"
 #include "server/report/text.h"
 
 namespace opjudge::msprobe {
@@ -19,7 +20,12 @@ constexpr absl::Duration kLingerForRank = absl::Seconds(10);
 // More than a process can have in flight, so that a call this far behind will not come.
 constexpr size_t kMaxEarlyVerdicts = 16'384;
 
-void SayWhatIsShared(std::string_view key, const ApiList& list) {
+void Explain(std::string_view key, const ApiList& list) {
+  for (const std::string_view api : list.Unmet()) {
+    if (IsKnownApi(api)) continue;
+    Say(Printable(absl::StrCat(key, " has '", api, "', which is no known API and so counts as an ",
+                               "operator's name; write bare names such as conv2d")));
+  }
   if (const std::vector<std::string> shared = list.Shared(); !shared.empty()) {
     Say(Printable(absl::StrCat(
         key, " goes by operator, whichever API has called it: ", absl::StrJoin(shared, "; "))));
@@ -74,8 +80,8 @@ Results::Results(const CheckingConfig& config, std::string standard, RankTables 
       absent_ranks_(ranks_),
       tables_(std::move(tables)),
       findings_(std::move(findings)) {
-  SayWhatIsShared("white_list", white_list_);
-  SayWhatIsShared("black_list", black_list_);
+  Explain("white_list", white_list_);
+  Explain("black_list", black_list_);
 }
 
 SinkWrapper Results::Wrapper() {

@@ -124,7 +124,10 @@ int CheckCapturedCalls(const CapturedCheck& check) {
                    "_", getpid(), ".db");
   auto findings = Findings::Create({.database = database});
   if (!findings.ok()) return Fail(findings.status());
-  Results results(check.config, check.standard, {check.out_path, started}, *std::move(findings));
+  const bool is_dump =
+      !check.recording.empty() && FollowPointer(check.recording.parent_path() / "dump.json");
+  Results results(check.config, check.standard, {check.out_path, started, !is_dump},
+                  *std::move(findings));
 
   const int delivery =
       listens ? Listen(check, database, results) : Submit(check, database, results);
