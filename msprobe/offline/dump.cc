@@ -37,7 +37,8 @@ constexpr auto kKeysOfValues =
     std::to_array<std::string_view>({"Max", "Min", "Mean", "Norm", "Max_except_inf_nan",
                                      "Min_except_inf_nan", "md5", "data_name", "datapath"});
 
-// NOLINTBEGIN(readability-identifier-naming): RapidJSON's names.
+// RapidJSON calls the methods that hide those of its base.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
 class Indexer : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Indexer> {
  public:
   Indexer(const rapidjson::FileReadStream& stream, Dump& dump) : stream_(stream), dump_(dump) {}
@@ -132,7 +133,7 @@ class Indexer : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Indexer> 
   bool in_arguments_ = false;
   bool skips_value_ = false;
 };
-// NOLINTEND(readability-identifier-naming)
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 std::string DescribeDamage(const rapidjson::ParseResult& result, bool at_end) {
   if (result.Code() == rapidjson::kParseErrorDocumentEmpty) return "is empty";

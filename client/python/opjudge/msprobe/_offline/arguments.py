@@ -12,7 +12,7 @@ from opjudge.msprobe._offline.synthesis import synthesise
 from opjudge.msprobe._offline.tensor_files import TensorFiles
 
 # Under the names that they print as, such as "torch.float32".
-CONSTANTS = {
+CONSTANTS: dict[str, Any] = {
     str(value): value
     for value in vars(torch).values()
     if isinstance(value, torch.dtype | torch.memory_format | torch.layout)
@@ -86,7 +86,7 @@ class ArgumentMaker:
         if api == "__getitem__" and _is_list_of_rows(entry):
             args[1] = list(args[1])
         if api == "npu_fusion_attention" and kwargs.get("sparse_mode") in (2, 3, 4):
-            mask = keywords.get("atten_mask")
+            mask = keywords.get("atten_mask", {})
             if is_tensor_record(mask) and not _file_of(mask):
                 square = torch.ones(_COMPRESSED_MASK_SIDE, _COMPRESSED_MASK_SIDE, dtype=torch.bool)
                 kwargs["atten_mask"] = square.triu(1).to(self.device)

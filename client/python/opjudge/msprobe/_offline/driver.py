@@ -72,7 +72,7 @@ class _Driver:
         self._on_cpu = Replayer(ArgumentMaker(files, _CPU))
         _process.prepare()
         _devices.prepare()
-        torch.autograd._enable_record_function(False)
+        torch._C._autograd._enable_record_function(False)
         self._session = _native.open_session(agent)
         self._client = _native.log_outputs(self._session)
         selection = "include-cpu=" if device == _CPU else ""
@@ -111,7 +111,8 @@ class _Driver:
         if _raised(report) and self._device != _CPU:
             on_cpu = self._on_cpu.replay(name, space, api, forward, backward)
             for direction, outcome in report.items():
-                if outcome.get("raised") and "skip" not in on_cpu.get(direction, outcome):
+                runs_there = direction in on_cpu and "skip" not in on_cpu[direction]
+                if outcome.get("raised") and runs_there:
                     outcome["skip"] += " (on the device alone)"
                     outcome["incomplete"] = True
         return report

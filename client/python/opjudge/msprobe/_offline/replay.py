@@ -94,11 +94,11 @@ class _Watched(torch.nn.Module):
     """Only calls made through it are captured. Its name is the `module` of their verdicts."""
 
     def forward(self, work: Callable[[], Any]) -> Any:
-        torch.autograd._enable_record_function(True)
+        torch._C._autograd._enable_record_function(True)
         try:
             return work()
         finally:
-            torch.autograd._enable_record_function(False)
+            torch._C._autograd._enable_record_function(False)
 
 
 class Replayer:
