@@ -34,7 +34,8 @@ def end_training():
 
 
 @pytest.fixture(autouse=True)
-def fresh_debugger(monkeypatch):
+def fresh_debugger(monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # for spills
     monkeypatch.setenv("PYTHONHASHSEED", "0")
     monkeypatch.setattr(torch.backends.cudnn, "deterministic", False)
     yield
@@ -70,8 +71,8 @@ def failed(rows):
     return [name for name, status in rows.items() if status == "error"]
 
 
-def stored(db):
-    return json.loads(harness.opjudge("report", "--db", db, "--format", "json").stdout)["verdicts"]
+def report(db):
+    return json.loads(harness.opjudge("report", "--db", db, "--format", "json").stdout)
 
 
 @contextlib.contextmanager
@@ -136,7 +137,7 @@ def test_rows_come_while_the_training_runs_and_ctrl_c_leaves_the_check_incomplet
     assert status == 2
     assert "not finished" in said
     (db,) = Path("csv").glob("*.db")
-    assert "calibrated" in harness.opjudge("runs", "--db", db).stdout
+    assert report(db)["run"]["standard"] == "calibrated"
 
 
 def test_a_shared_folder_serves_one_check_after_another():
@@ -237,7 +238,7 @@ def test_a_step_may_start_twice_and_a_second_job_starts_afresh(capfd):
 def test_the_dump_samples_work_and_arguments_override_the_file():
     train(sample("dump_tensor"), 5)
     assert sorted(os.listdir("out")) == ["step2", "step3"]
-    assert {op for op, _ in recorded(3)} == {"addmm", "mm", "sum"}
+    assert {op for op, _ in recorded(3)} == {"addmm", "mm", "sum.dim_IntList"}
     end_training()
     train(sample("dump_statistics"), 3, dump_path=Path("other"), step=["1-2"])
     assert sorted(os.listdir("other")) == ["step1", "step2"]
@@ -278,7 +279,7 @@ def test_overflow_check_names_the_first_overflow(capfd):
     said = capfd.readouterr().err
     assert "overflow_check.overflow_nums has no effect" in said
     assert "aten::exp" in said
-    (verdict,) = stored("out/opjudge_rank0.db")
+    (verdict,) = report("out/opjudge_rank0.db")["verdicts"]
     assert (verdict["op"], verdict["overflow"]) == ("aten::exp", "out_of_range")
 
 
@@ -370,7 +371,7 @@ def test_keys_without_an_effect_are_named():
     config = {"seed": 7, "stpe": [0], "statistics": {"summary_mode": "md5", "lsit": []}}
     done = settings_of(write("c.json", config | {"tensor": {"list": []}}))
     named = [line.split()[2] for line in done.stderr.splitlines()]
-    assert sorted(named) == ["seed", "statistics.lsit", "statistics.summary_mode", "stpe"]
+    assert sorted(named) == ["seed", "statistics.lsit", "statistics.summary_mode", "stpe", "task"]
     assert done.returncode == 0
 
 

@@ -173,6 +173,7 @@ void ReadFreeBenchmark(Section& settings, TrainingConfig& config) {
 
 void ReadTraining(Section top, TrainingConfig& config) {
   config.task = top.Text("task", "statistics");
+  if (top.Text("task").empty()) top.Note("task", "is not given; it counts as \"statistics\"");
   if (config.task == "run_ut" || config.task == "acc_check") {
     top.Refuse("task", "give this file to `opjudge run_ut -config`, and the training its own");
   }
