@@ -186,7 +186,7 @@ void Results::Take(Process& process, const v1::Verdict& verdict) {
 
 std::string_view Results::Exclusion(const v1::Origin& origin) {
   if (!ranks_.empty() && !ranks_.contains(origin.rank())) return "rank_list";
-  const std::string op(origin.op());
+  const std::string& op = origin.op();
   if (!white_list_.empty() && !white_list_.Contains(op)) return "white_list";
   return black_list_.Contains(op) ? "black_list" : "";
 }

@@ -53,7 +53,7 @@ def _could_name(text: str, api: str, whole: bool) -> bool:
 
 def _nodes_since(first: int, result: object) -> set[Any]:
     """The autograd nodes behind `result` that were made from the sequence number `first` on."""
-    end = torch.autograd._get_sequence_nr()
+    end = torch._C._autograd._get_sequence_nr()
     nodes: set[Any] = set()
     pending = [leaf.grad_fn for leaf in tree_leaves(result) if isinstance(leaf, torch.Tensor)]
     while pending:
@@ -136,7 +136,7 @@ class Scope:
         found = [part for part in self._parts if part in name]
         self._unmet -= {name, *found}
         if [name] == self._ends[:1]:
-            self._inside, self._first_node = True, torch.autograd._get_sequence_nr()
+            self._inside, self._first_node = True, torch._C._autograd._get_sequence_nr()
         chosen = self._inside and (bool(found) or not self._parts)
         if [name] == self._ends[1:]:
             self._inside = False
@@ -162,7 +162,7 @@ class Scope:
             self._calls[api] += 1
             chosen = self._chooses(f"{call}.forward")
             self._hold(chosen)
-        first_node = torch.autograd._get_sequence_nr()
+        first_node = torch._C._autograd._get_sequence_nr()
         self._thread.in_api = True
         try:
             result = run()
