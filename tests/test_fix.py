@@ -5,6 +5,7 @@ import random
 import pytest
 import torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 import harness
 import opjudge
@@ -72,6 +73,28 @@ def test_outputs_that_were_equal_get_their_own_references(server):
     ):
         first, second = torch._foreach_neg([x, x + 1])
     assert (first.tolist(), second.tolist()) == ((-x).tolist(), (-x - 1).tolist())
+
+
+@pytest.mark.parametrize("saves", ["by checkpoint", "as copies"])
+def test_the_gradient_sees_the_replaced_result_however_it_is_saved(judge, saves):
+    x = torch.ones(2, requires_grad=True)
+    expected = 1 - x.detach().tanh() ** 2
+    with faulty_tanh(), judge.capture(fix="tanh"):
+        if saves == "by checkpoint":
+            y = checkpoint(lambda x: (x * x / x).tanh(), x, use_reentrant=False)
+        else:
+            with torch.autograd.graph.saved_tensors_hooks(torch.clone, lambda saved: saved):
+                y = x.tanh()
+        y.sum().backward()
+    torch.testing.assert_close(x.grad, expected)
+
+
+@pytest.mark.parametrize("kernel", [lambda x: x, lambda x: torch.zeros(()).expand(x.shape)])
+def test_a_result_in_the_wrong_place_is_left_alone(kernel):
+    x = torch.arange(4.0)
+    with overridden("tanh", kernel), opjudge.Judge() as judge, judge.capture(fix="tanh"):
+        x.tanh()
+    assert (x.tolist(), tallies(judge, "not_replaceable")) == ([0, 1, 2, 3], {"aten::tanh": 1})
 
 
 def test_modules_narrow_it():

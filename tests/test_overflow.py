@@ -13,6 +13,7 @@ from programs.faults import overridden
 
 ONE = torch.ones(8, 8)
 MASK = ONE.triu(1).bool()
+INFINITE_MASK = torch.zeros(8, 8).masked_fill(MASK, -torch.inf).half()
 
 
 @pytest.fixture(params=[False, True], ids=["every call", "overflow only"])
@@ -23,7 +24,7 @@ def overflow_of(request):
             judge.capture(overflow_only=request.param, **filters),
         ):
             work()
-        return json.loads(harness.opjudge("report", "--format=json").stdout)["overflow"]
+        return json.loads(harness.opjudge("report", "--format=json").stdout)["overflows"]
 
     return report
 
@@ -39,13 +40,19 @@ def opaque(x: torch.Tensor) -> torch.Tensor:
         ("aten::mm", "out_of_range", lambda: (ONE.half() * 200) @ (ONE.half() * 200)),
         ("aten::_to_copy", "out_of_range", lambda: (ONE * 1e5).half()),
         ("aten::mul_.Tensor", "out_of_range", lambda: (ONE * 1e30).mul_(ONE * -1e30)),
+        ("aten::_to_copy", "out_of_range", lambda: (ONE * -1e5).half()),
+        (
+            "aten::addmm",
+            "out_of_range",
+            lambda: torch.addmm(INFINITE_MASK, ONE.half() * 200, ONE.half() * 200),
+        ),
         ("aten::log", "undefined", lambda: (ONE - 1).log()),
         ("aten::_softmax", "masked", lambda: ONE.masked_fill(ONE > 0, -torch.inf).softmax(0)),
         ("overflow_test::opaque", "unjudged", lambda: opaque(ONE)),
     ],
 )
 def test_the_first_call_is_named_and_not_those_that_pass_it_on(overflow_of, op, kind, work):
-    first = overflow_of(lambda: (work() * 2).sum().tanh())
+    [first] = overflow_of(lambda: (work() * 2).sum().tanh())
     assert (first["op"], first["kind"], first["count"]) == (op, kind, 1)
     assert first["source"].startswith(__file__)
 
@@ -55,8 +62,14 @@ def test_a_kernel_that_overflows_alone_is_blamed(overflow_of):
         return (x.exp() - (-x).exp()) / (x.exp() + (-x).exp())
 
     with overridden("tanh", naive_tanh):
-        first = overflow_of(lambda: (ONE * 100).tanh().sum())
+        [first] = overflow_of(lambda: (ONE * 100).tanh().sum())
     assert (first["op"], first["kind"]) == ("aten::tanh", "kernel")
+
+
+def test_a_harmless_infinity_hides_no_later_one(overflow_of):
+    r = torch.arange(4.0)
+    found = overflow_of(lambda: (torch.where(r < 2, r, r.log()) * 100).exp())
+    assert [first["op"] for first in found] == ["aten::log", "aten::exp"]
 
 
 def test_masks_and_garbage_that_is_overwritten_are_no_findings(overflow_of):
@@ -67,6 +80,7 @@ def test_masks_and_garbage_that_is_overwritten_are_no_findings(overflow_of):
             torch.full((8, 8), -torch.inf).triu(1),
             torch.where(MASK, -torch.inf, 0.0),
             (MASK * -1e9).half(),
+            ONE.tril().log(),
             MASK.half() * lowest + MASK.half() * lowest,
         ]:
             (ONE.to(mask.dtype) * -100 + mask).softmax(-1)
@@ -74,7 +88,7 @@ def test_masks_and_garbage_that_is_overwritten_are_no_findings(overflow_of):
             nn.functional.scaled_dot_product_attention(query, query, query, mask)
         torch.full((8, 8), torch.nan).copy_(ONE)
 
-    assert overflow_of(attend) is None
+    assert overflow_of(attend) == []
 
 
 def scaled_training(loss_of):
@@ -93,12 +107,12 @@ def scaled_training(loss_of):
 
 
 def test_a_loss_scalers_probing_is_no_finding(overflow_of):
-    assert overflow_of(lambda: scaled_training(torch.mean)) is None
-    assert overflow_of(lambda: scaled_training(torch.mean), phase="backward") is None
+    assert overflow_of(lambda: scaled_training(torch.mean)) == []
+    assert overflow_of(lambda: scaled_training(torch.mean), phase="backward") == []
 
 
 def test_a_gradient_that_no_scale_can_save_is_one(overflow_of):
-    first = overflow_of(lambda: scaled_training(lambda y: (y - y.detach()).sqrt().sum()))
+    first, *_ = overflow_of(lambda: scaled_training(lambda y: (y - y.detach()).sqrt().sum()))
     assert (first["phase"], first["kind"]) == ("backward", "undefined")
 
 

@@ -47,6 +47,13 @@ def healthy_operators(dtype):
         i, f, g, o = (x @ w).chunk(4, -1)
         return o.sigmoid() * (f.sigmoid() * h + i.sigmoid() * g.tanh()).tanh()
 
+    def router(x, w):
+        scores = (x @ w).softmax(-1)
+        return scores * (scores >= scores.topk(2).values[:, 1:])
+
+    def seeded_dropout(x):
+        return x * (torch.rand(x.shape, dtype=x.dtype, generator=torch.Generator()) > 0.3)
+
     x = normal(96, 256)
     labels = torch.randint(256, (96,))
     return {
@@ -69,6 +76,17 @@ def healthy_operators(dtype):
         "clip gradient": (lambda x, g: g * (x.abs() < 1), x, normal(96, 256)),
         "route": (lambda x: x.argmax(-1), x),
         "last row": (lambda x: x[-1] * 2, x),
+        "mask": (lambda x: x.masked_fill(x > 1, torch.finfo(x.dtype).min), x),
+        "router": (router, normal(512, 64), normal(64, 8, scale=0.1)),
+        "sign": (lambda a, b: (a * 0.9 + b * 0.1).sign(), x, normal(96, 256)),
+        "int8": (lambda x: (x / 0.031).round() * 0.031, x),
+        "divergence": (
+            lambda a, b: functional.kl_div(a.log_softmax(-1), b.softmax(-1), reduction="batchmean"),
+            x,
+            x + normal(96, 256, scale=0.5),
+        ),
+        "seeded dropout": (seeded_dropout, x),
+        "identity": (torch.clone, x),
         "dropout": (lambda x: functional.dropout(x, 0.3), x),
     }
 
@@ -191,6 +209,34 @@ def test_fix_takes_the_precise_rerun_where_there_is_no_reference(judge):
     with judge.capture(self_check="improve_precision", fix="opaque::*", ops="opaque::*"):
         fixed = op(x)
     assert (op(x).tolist(), fixed.tolist()) == ([256] * 4, [1024] * 4)
+
+
+def test_arguments_that_overlap_are_no_race(judge):
+    op = opaque.operator(lambda out, x: (out.copy_(x * 2).add_(x), None)[1], 2, mutates=True)
+    x = torch.ones(8)
+    with judge.capture(self_check="repeat", ops="opaque::*"):
+        op(x.view(2, 4), x.view(2, 4))
+    assert "memory that its arguments share" in judge.verdicts()[-1].reason
+
+
+def test_a_races_script_has_autocast_and_the_same_random_numbers_twice():
+    def healthy(x):
+        return (x + torch.rand_like(x)) @ x
+
+    kernels = [racy(healthy)]
+    op = opaque.operator(
+        lambda x: (kernels[0] if torch.is_autocast_enabled("cpu") else healthy)(x), 1
+    )
+    with (
+        opjudge.Judge(db="opjudge.db") as judge,
+        judge.capture(self_check="repeat", ops="op*"),
+        torch.autocast("cpu"),
+    ):
+        op(torch.rand(8, 8))
+    script = write(judge.verdicts()[0].id)
+    assert status_of(script) == 1
+    kernels[0] = healthy
+    assert status_of(script) == 0
 
 
 def test_a_recording_holds_the_reruns():

@@ -140,6 +140,7 @@ cc_library(
         ":operators",
         ":session",
         ":snapshot",
+        ":substitution",
         ":taken_call",
         ":tracker",
         ":triage",

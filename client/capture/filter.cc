@@ -73,6 +73,11 @@ bool Filter::AdmitsDevice(Outbox& outbox, bool on_cpu_beside_accelerator) {
   return !on_cpu_beside_accelerator || selection_.include_cpu || LeaveOut(outbox, on_cpu_);
 }
 
+bool Filter::MayFix(const Operator& op) const {
+  return std::ranges::any_of(
+      fixed_.globs, [&](const std::string& glob) { return MatchesOperator(glob, op.name); });
+}
+
 bool Filter::Fixes(Outbox& outbox, const Operator& op) {
   return !fixed_.globs.empty() && Admits(outbox, fixed_, op.name);
 }

@@ -37,7 +37,8 @@ class Filter {
   // First. It counts the step rather than the call, since most calls of that step are never seen.
   bool AdmitsStep(Outbox& outbox, uint32_t rank, uint64_t step);
   bool AdmitsDevice(Outbox& outbox, bool on_cpu_beside_accelerator);
-  // Whether `--fix` names the operator. Counts no call.
+  // Both say whether `--fix` names the operator. The second notes that its globs have matched.
+  bool MayFix(const Operator& op) const;
   bool Fixes(Outbox& outbox, const Operator& op);
   // A call that is `fixed` passes the filters on operators.
   bool AdmitsPlace(Outbox& outbox, const Operator& op, const Position& position, bool fixed);

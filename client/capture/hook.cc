@@ -12,6 +12,7 @@
 #include "client/capture/fork.h"
 #include "client/capture/gate.h"
 #include "client/capture/operators.h"
+#include "client/capture/substitution.h"
 #include "client/capture/taken_call.h"
 #include "client/capture/tracker.h"
 #include "client/capture/triage.h"
@@ -47,6 +48,7 @@ struct OpenCall final : at::ObserverContext {
   std::shared_ptr<CaptureState> state;  // keeps the line alive
   Line* line = nullptr;
   std::optional<TakenCall> taken;
+  std::optional<SavingInPlace> saving;
 };
 
 // Null, after one warning, if this process cannot reach the agent.
@@ -147,7 +149,7 @@ void Account(OpenCall& call, std::shared_ptr<const Operator> op, const Triage& t
     return CloseGate(state, position);
   }
   if (IsLossScaling(op->name)) call.line->outbox.Count(opjudge_v1_TALLY_KIND_LOSS_SCALING, "");
-  if (op->kind == Operator::Kind::kCollective) SelfCheck::NoteCollective();
+  SelfCheck::NoteCall(*op, arguments);
   const std::optional<TakenCall::Treatment> treatment =
       Choose(call, *op, triage, arguments, position);
   NoteBeginning(ledger, op->name, nesting.position.value_or(position));
@@ -211,6 +213,7 @@ std::unique_ptr<at::ObserverContext> OnCall(const at::RecordFunction& event) {
   }
   if (IsCompilers(position)) return call;
   if (triage.differentiated) AttributeNextNodes(position.site);
+  if (triage.differentiated && state->filter.MayFix(*op)) call->saving.emplace();
   if (triage.route != Triage::Route::kKernel) return call;
 
   // The server may not know a vendor's or a user's operator, so what it calls is judged as well,

@@ -1,6 +1,7 @@
 #include "client/capture/self_check.h"
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/MemoryOverlap.h>
 #include <ATen/autocast_mode.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <c10/util/ScopeExit.h>
@@ -9,6 +10,7 @@
 #include <cmath>
 #include <iterator>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -23,11 +25,13 @@
 namespace opjudge {
 namespace {
 
-constexpr int kJitterRuns = 2;
+constexpr int kJitterRuns = 3;
+constexpr double kFarJitter = 6;
 constexpr int kFarSteps = 16;
 constexpr std::size_t kMaxObstacleBytes = 200;
 
 thread_local constinit uint64_t collectives = 0;
+thread_local constinit uint64_t private_draws = 0;
 
 std::vector<at::Tensor> StatesOf(std::vector<at::Generator>& generators) {
   const PlainDispatch plain;
@@ -54,8 +58,29 @@ bool PutBack(std::vector<at::Generator>& generators, const std::vector<at::Tenso
 
 const DtypeInfo& InfoOf(c10::ScalarType type) { return *FindDtype(ToDtype(type).value()); }
 
-// Autocast reaches into a kernel that is written in PyTorch.
-const DtypeInfo* NarrowestFloat(const std::vector<at::Tensor>& inputs, c10::DeviceType device) {
+// Copies would not overlap. The very same tensor gets one copy.
+bool WritesToAnotherArgument(const Operator& op, c10::ArrayRef<const c10::IValue> arguments) {
+  bool overlaps = false;
+  const auto compare = [&](const at::Tensor& written) {
+    for (const c10::IValue& argument : arguments) {
+      ForEachTensor(argument, [&](const at::Tensor& other) {
+        overlaps |= !other.is_same(written) && other.is_alias_of(written) &&
+                    at::get_overlap_status(written, other) != at::MemOverlapStatus::No;
+      });
+    }
+  };
+  for (const std::size_t index : op.mutated) ForEachTensor(arguments[index], compare);
+  return overlaps;
+}
+
+std::optional<c10::ScalarType> AutocastType(c10::DeviceType device) {
+  if (!at::autocast::is_autocast_available(device) || !at::autocast::is_autocast_enabled(device))
+    return std::nullopt;
+  return at::autocast::get_autocast_dtype(device);
+}
+
+const DtypeInfo* NarrowestFloat(const std::vector<at::Tensor>& inputs,
+                                std::optional<c10::ScalarType> autocast) {
   const DtypeInfo* narrowest = nullptr;
   const auto consider = [&](c10::ScalarType type) {
     if (narrowest == nullptr || InfoOf(type).fraction_bits < narrowest->fraction_bits) {
@@ -65,9 +90,7 @@ const DtypeInfo* NarrowestFloat(const std::vector<at::Tensor>& inputs, c10::Devi
   for (const at::Tensor& input : inputs) {
     if (IsPlainFloat(input)) consider(input.scalar_type());
   }
-  if (at::autocast::is_autocast_available(device) && at::autocast::is_autocast_enabled(device)) {
-    consider(at::autocast::get_autocast_dtype(device));
-  }
+  if (autocast) consider(*autocast);
   return narrowest;
 }
 
@@ -76,8 +99,15 @@ const DtypeInfo* NarrowestFloat(const std::vector<at::Tensor>& inputs, c10::Devi
 SelfCheck::SelfCheck(opjudge_v1_SelfCheckMode mode, const Operator& op,
                      c10::ArrayRef<const c10::IValue> arguments, c10::Device device,
                      Locator* locator)
-    : mode_(mode), op_(op), device_(device), locator_(locator), earlier_collectives_(collectives) {
+    : mode_(mode),
+      op_(op),
+      device_(device),
+      locator_(locator),
+      earlier_collectives_(collectives),
+      earlier_draws_(private_draws) {
   try {
+    if (WritesToAnotherArgument(op, arguments))
+      throw std::runtime_error("it writes to memory that its arguments share");
     arguments_ = MapArguments(arguments, CopyAlike);
     for (const c10::IValue& argument : arguments_) {
       ForEachTensor(argument, [&](const at::Tensor& tensor) { inputs_.push_back(tensor); });
@@ -90,7 +120,10 @@ SelfCheck::SelfCheck(opjudge_v1_SelfCheckMode mode, const Operator& op,
   }
 }
 
-void SelfCheck::NoteCollective() { ++collectives; }
+void SelfCheck::NoteCall(const Operator& op, c10::ArrayRef<const c10::IValue> arguments) {
+  if (op.kind == Operator::Kind::kCollective) ++collectives;
+  if (std::ranges::any_of(arguments, &c10::IValue::isGenerator)) ++private_draws;
+}
 
 void SelfCheck::Finish(Snapshot& snapshot, const std::vector<at::Tensor>& outputs) {
   outputs_ = outputs;
@@ -118,8 +151,10 @@ void SelfCheck::RunAll(opjudge_v1_SelfCheck* message) {
       WithoutRepeats(outputs_[index]).copy_(WithoutRepeats(originals[index]));
     }
   });
-  draws_ = PutBack(generators_, states_before_);
-  if (const DtypeInfo* working = NarrowestFloat(inputs_, device_.type())) {
+  draws_ = PutBack(generators_, states_before_) || private_draws != earlier_draws_;
+  const std::optional<c10::ScalarType> autocast = AutocastType(device_.type());
+  if (autocast) opjudge_v1_SelfCheck_set_autocast_dtype(message, InfoOf(*autocast).dtype);
+  if (const DtypeInfo* working = NarrowestFloat(inputs_, autocast)) {
     opjudge_v1_SelfCheck_set_working_dtype(message, working->dtype);
   }
   switch (mode_) {
@@ -170,12 +205,15 @@ void SelfCheck::RunPrecisely(opjudge_v1_SelfCheck* message) {
   // No less than the raised dtype can show.
   const double share =
       std::ldexp(1, -std::min(working->fraction_bits + 1, InfoOf(type).fraction_bits));
-  at::Generator generator = at::detail::createCPUGenerator();
-  for (int count = 0; count < kJitterRuns; ++count) {
+  const auto run_jittered = [&](uint64_t seed, double factor) {
+    at::Generator generator = at::detail::createCPUGenerator(seed);
     run([&](const at::Tensor& tensor) {
-      return IsPlainFloat(tensor) ? Jittered(raised(tensor), share, generator) : raised(tensor);
+      return IsPlainFloat(tensor) ? Jittered(raised(tensor), factor * share, generator)
+                                  : raised(tensor);
     });
-  }
+  };
+  for (int seed = 0; seed < kJitterRuns; ++seed) run_jittered(seed, 1);
+  for (const double factor : {kFarJitter, -kFarJitter}) run_jittered(kJitterRuns, factor);
 }
 
 void SelfCheck::RunNudged(opjudge_v1_SelfCheck* message) {

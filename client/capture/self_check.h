@@ -22,8 +22,8 @@ class SelfCheck {
   // After the call. Adds the reruns to its snapshot, or else the reason why there are none.
   void Finish(Snapshot& snapshot, const std::vector<at::Tensor>& outputs);
 
-  // A rerun would wait for ranks that may never make one.
-  static void NoteCollective();
+  // For each call that goes to a kernel, since those inside a checked call may rule a rerun out.
+  static void NoteCall(const Operator& op, c10::ArrayRef<const c10::IValue> arguments);
 
  private:
   using Arguments = std::vector<c10::IValue>;
@@ -45,6 +45,7 @@ class SelfCheck {
   const c10::Device device_;
   Locator* const locator_;
   const uint64_t earlier_collectives_;
+  const uint64_t earlier_draws_;
   Arguments arguments_;
   std::vector<at::Tensor> inputs_;
   std::string obstacle_;

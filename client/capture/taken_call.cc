@@ -93,6 +93,9 @@ void TakenCall::Watch(c10::ArrayRef<const c10::IValue> arguments) {
   if (op_->handle.hasTag(at::Tag::nondeterministic_seeded)) {
     generators_.emplace(arguments, triage_.device);
   }
+  for (std::size_t index = 0; treatment_.fixes && index < arguments.size(); ++index) {
+    ForEachTensor(arguments[index], [&](const at::Tensor& input) { inputs_.push_back(input); });
+  }
   if (line_.taken.Count(treatment_.signature) >= kWatchedCalls) return;
   for (std::size_t index = 0; index < arguments.size(); ++index) {
     if (std::ranges::count(op_->mutated, index) == 0 &&
@@ -144,13 +147,20 @@ std::vector<at::Tensor> TakenCall::CloseSnapshot(c10::ArrayRef<c10::IValue> resu
     snapshot_->SetMutated(op_->mutated[index], mutated_[index]);
   }
   std::vector<at::Tensor> outputs = snapshot_->CopyTensors(may_fill_host_later_);
-  if (treatment_.fixes) snapshot_->AskForSubstitute(outputs);
+  // Overwriting a result that wrongly lies in an input would spoil that too.
+  const auto lies_in_input = [&](const at::Tensor& output) {
+    return std::ranges::any_of(inputs_,
+                               [&](const at::Tensor& input) { return output.is_alias_of(input); });
+  };
+  if (treatment_.fixes && (!mutated_.empty() || std::ranges::none_of(outputs, lies_in_input))) {
+    snapshot_->AskForSubstitute(outputs);
+  }
   if (const auto draw = generators_ ? generators_->Finish() : std::nullopt) {
     snapshot_->SetDraw(*draw, line_.draws);
   }
   for (const auto& [index, value] : watched_) snapshot_->SetMutated(index, value);
   snapshot_->CopyTensors();
-  if (self_check_ && !outputs.empty()) self_check_->Finish(*snapshot_, outputs);
+  if (self_check_ && results.size() + mutated_.size() > 0) self_check_->Finish(*snapshot_, outputs);
   snapshot_->Seal();
   return outputs;
 }

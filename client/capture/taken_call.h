@@ -65,6 +65,8 @@ class TakenCall {
   std::unique_ptr<Snapshot> snapshot_;
   // While the snapshot waits for an overflow: the arguments as they were.
   std::vector<c10::IValue> kept_;
+  // Of a call that is to be fixed.
+  std::vector<at::Tensor> inputs_;
   std::vector<c10::IValue> mutated_;
   // Arguments, by index, that are copied again to show that the call has left them alone.
   std::vector<std::pair<std::size_t, c10::IValue>> watched_;

@@ -42,14 +42,6 @@ at::Tensor Scannable(const at::Tensor& tensor) {
 
 bool Any(const at::Tensor& conditions) { return conditions.any().item<bool>(); }
 
-bool HasNan(const at::Tensor& tensor) {
-  return !IsFinite(tensor) && Any(Scannable(tensor).isnan());
-}
-
-bool HasNanOrPlusInfinity(const at::Tensor& tensor) {
-  return !IsFinite(tensor) && Any(Scannable(tensor).lt(HUGE_VAL).logical_not());
-}
-
 void AddInputs(const c10::IValue& value, std::vector<at::Tensor>& inputs) {
   if (value.isDouble()) inputs.push_back(c10::scalar_to_tensor(value.toDouble()));
   if (value.isTensor() && value.toTensor().defined()) inputs.push_back(value.toTensor());
@@ -69,11 +61,21 @@ std::vector<at::Tensor> InputsOf(const c10::FunctionSchema& schema,
   return inputs;
 }
 
-// A mask is filled with its dtype's lowest number, or with a lower one before it is cast.
+// A mask is filled with one number: its dtype's lowest, or a far lower one before it is cast.
 bool HoldsMask(const at::Tensor& input, c10::ScalarType output_type) {
+  constexpr double kMildestCastFill = -1e6;
+  if (!input.is_floating_point() || input.numel() == 0) return false;
   const double lowest = -FindDtype(ToDtype(output_type).value())->max;
-  return input.is_floating_point() && input.numel() > 0 &&
-         Scannable(input).min().item<double>() <= lowest;
+  const at::Tensor values = Scannable(input);
+  const auto fill = values.min().item<double>();
+  if (fill > lowest || (fill < lowest && fill > kMildestCastFill)) return false;
+  return !Any(values.gt(fill).logical_and(values.lt(lowest)));
+}
+
+// As `log` makes from ones and zeros.
+bool IsMask(const at::Tensor& output) {
+  const at::Tensor values = Scannable(output);
+  return Any(values.eq(0)) && !Any(values.ne(0).logical_and(values.isfinite()));
 }
 
 }  // namespace
@@ -91,6 +93,12 @@ bool IsFinite(const at::Tensor& tensor) {
   return Scannable(tensor).isfinite().all().item<bool>();
 }
 
+bool HasNanOrPlusInfinity(const at::Tensor& tensor) {
+  if (IsFinite(tensor)) return false;
+  const PlainDispatch plain;
+  return Any(Scannable(tensor).lt(HUGE_VAL).logical_not());
+}
+
 Onset FindOnset(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IValue> arguments,
                 std::span<const at::Tensor> outputs) {
   const auto flawed = std::ranges::find_if_not(outputs, IsFinite);
@@ -98,15 +106,16 @@ Onset FindOnset(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IValue> ar
   const PlainDispatch plain;
   const std::vector<at::Tensor> inputs = InputsOf(schema, arguments);
   if (!std::ranges::all_of(inputs, IsFinite)) {
-    const bool from_mask =
-        std::ranges::none_of(inputs, HasNanOrPlusInfinity) && std::ranges::any_of(outputs, HasNan);
+    const bool from_mask = std::ranges::none_of(inputs, HasNanOrPlusInfinity) &&
+                           std::ranges::any_of(outputs, HasNanOrPlusInfinity);
     return from_mask ? Onset::kFromMask : Onset::kNone;
   }
   const auto holds_mask = [&](const at::Tensor& input) {
     return HoldsMask(input, flawed->scalar_type());
   };
   const bool is_mask = std::ranges::none_of(outputs, HasNanOrPlusInfinity) &&
-                       std::ranges::any_of(inputs, holds_mask);
+                       (std::ranges::any_of(inputs, holds_mask) ||
+                        (schema.name().starts_with("aten::log") && IsMask(*flawed)));
   return is_mask ? Onset::kNone : Onset::kFromFinite;
 }
 

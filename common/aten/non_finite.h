@@ -10,13 +10,14 @@
 
 namespace opjudge {
 
-// On a device, both wait for the tensors.
+// On a device, all of these wait for the tensors.
 bool IsFinite(const at::Tensor& tensor);
+bool HasNanOrPlusInfinity(const at::Tensor& tensor);
 
 enum class Onset : std::uint8_t {
   kNone,
   kFromFinite,
-  // NaN, from inputs whose only flaw is -inf.
+  // NaN or +inf, from inputs whose only flaw is -inf.
   kFromMask,
 };
 

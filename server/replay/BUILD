@@ -615,6 +615,8 @@ cc_library(
         ":claims",
         ":invocation",
         ":replay",
+        ":rerun_tests",
+        ":ruling",
         "//common:substitute",
         "//common:upb",
         "//common/aten:pack",

@@ -40,8 +40,9 @@ void DropThoseThatHold(std::vector<Expectation>& expectations, opjudge_v1_WorkRe
   std::erase_if(expectations, [&](const Expectation& expectation) {
     const at::Tensor ratios = RatiosOf(expectation);
     if (!ratios.defined()) return false;
-    const bool is_pooled = expectation.arrays.size() > 2;
-    if (!is_pooled && !ratios.gt(1).any().item<bool>()) return true;
+    const bool demands_more =
+        expectation.arrays.size() > 2 || expectation.demand == opjudge_v1_DEMAND_REPEATS;
+    if (!demands_more && !ratios.gt(1).any().item<bool>()) return true;
     if (expectation.demand != opjudge_v1_DEMAND_SORTED &&
         !opjudge_v1_WorkResponse_has_error_map(response)) {
       WriteMap(expectation.claim, ratios,

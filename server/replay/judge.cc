@@ -168,7 +168,9 @@ Verdict Judge::Decide(const opjudge_v1_Call& call, const std::byte* memory,
   if (!Items(opjudge_v1_Call_substituted_blobs, &call).empty()) {
     IfPossible([&] {
       const bool judged = verdict.status != opjudge_v1_STATUS_SKIP;
-      if (!judged || verdict.cause == opjudge_v1_CAUSE_STRUCTURE) return;
+      if (!judged || verdict.cause == opjudge_v1_CAUSE_STRUCTURE ||
+          verdict.cause == opjudge_v1_CAUSE_CONTRACT)
+        return;
       const std::optional<Outcome> reference = hearing.self_checked
                                                    ? PreciseRerun(*hearing.call, memory)
                                                    : ReplayReference(*hearing.call);

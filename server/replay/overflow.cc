@@ -48,12 +48,14 @@ opjudge_v1_Overflow FindOverflow(const Invocation& call, const Verdict& verdict)
   HideOpaque(*exact, claims);
   const Onset onset = find_onset();
   if (onset == Onset::kNone) return {};
-  if (onset == Onset::kFromMask) return opjudge_v1_OVERFLOW_MASKED;
+  const bool is_masked = onset == Onset::kFromMask;
   const bool is_defined = std::ranges::all_of(claims, [&](const Claim& claim) {
     const at::Tensor values = Counterpart(*exact, claim);
-    return !claim.specified || !values.defined() || IsFinite(values);
+    return !claim.specified || !values.defined() ||
+           (is_masked ? !HasNanOrPlusInfinity(values) : IsFinite(values));
   });
-  return is_defined ? opjudge_v1_OVERFLOW_OUT_OF_RANGE : opjudge_v1_OVERFLOW_UNDEFINED;
+  if (is_defined) return opjudge_v1_OVERFLOW_OUT_OF_RANGE;
+  return is_masked ? opjudge_v1_OVERFLOW_MASKED : opjudge_v1_OVERFLOW_UNDEFINED;
 }
 
 }  // namespace opjudge

@@ -22,6 +22,9 @@ constexpr double kLongSum = 66;
 constexpr double kResponseMargin = 3;
 // This many of the largest moves may be steps of the function that were crossed by chance.
 constexpr double kChanceSteps = 4;
+constexpr double kMaxHiddenCancellation = 4;
+// An error must be this many times the largest step that was seen.
+constexpr double kStepMargin = 4;
 // An output that moves by this share of its size no longer moves in proportion.
 constexpr double kSaturation = 0.5;
 
@@ -33,6 +36,12 @@ at::Tensor Wide(const at::Tensor& tensor) {
   return tensor.to(tensor.is_complex() ? at::kComplexDouble : at::kDouble);
 }
 
+Expectation ExpectRepeats(Expectation of_values) {
+  of_values.demand = opjudge_v1_DEMAND_REPEATS;
+  of_values.arrays.resize(2);
+  return of_values;
+}
+
 class RerunTest {
  public:
   RerunTest(const Invocation& call, const opjudge_v1_SelfCheck& check, const Claim& claim,
@@ -41,13 +50,13 @@ class RerunTest {
 
   RerunFinding Repeat() const {
     if (!reruns_[0].defined()) {
-      return {opjudge_v1_STATUS_FAIL, "a second run on the same inputs gives another shape"};
+      return {.status = opjudge_v1_STATUS_FAIL,
+              .reason = "a second run on the same inputs gives another shape",
+              .expectation =
+                  ExpectRepeats(ExpectExact(claim_, {}, claim_.tensor, /*flush_to_zero=*/false))};
     }
     RerunFinding finding = Against(reruns_[0], "against a second run on the same inputs");
-    if (finding.expectation) {
-      finding.expectation->demand = opjudge_v1_DEMAND_REPEATS;
-      finding.expectation->arrays.resize(2);
-    }
+    if (finding.expectation) finding.expectation = ExpectRepeats(*std::move(finding.expectation));
     if (finding.status == opjudge_v1_STATUS_PASS && !IsExactly(reruns_[0]).passed()) {
       finding.status = opjudge_v1_STATUS_WARN;
       finding.reason =
@@ -63,10 +72,31 @@ class RerunTest {
     if (!is_inexact()) return Discrete(run);
     const at::Tensor center = Wide(reference);
     const at::Tensor spread = at::zeros_like(center);
-    for (const at::Tensor& jittered : std::span(reruns_).subspan(1)) {
-      if (jittered.defined()) Calibration::WidenSpread(center, Wide(jittered), spread);
+    const bool is_jittered =
+        reruns_.size() > 3 && std::ranges::all_of(reruns_, &at::Tensor::defined);
+    for (size_t index = 1; is_jittered && index + 2 < reruns_.size(); ++index) {
+      Calibration::WidenSpread(center, Wide(reruns_[index]), spread);
     }
-    return Against(reference, c10::str("against ", run), spread);
+    const at::Tensor expected = WithFillsOf(claim_, reference);
+    const at::Tensor ordinary = center.isfinite().logical_and(Wide(expected).eq(center));
+    const auto norm = [&](const at::Tensor& values) {
+      return values.where(ordinary, 0).norm().item<double>();
+    };
+    // What cancels on the way to the output may be larger than the inputs, which jitter cannot see.
+    const double cancellation = norm(spread) / (norm(center) * Roundoff());
+    spread.mul_(cancellation > 1 ? std::min(cancellation, kMaxHiddenCancellation) : 1)
+        .masked_fill_(ordinary.logical_not(), 0);
+
+    RerunFinding finding = Against(expected, c10::str("against ", run), spread);
+    if (finding.status == opjudge_v1_STATUS_PASS || !is_jittered) return finding;
+    const auto largest = [&](const at::Tensor& values) {
+      return values.abs().where(ordinary, 0).nan_to_num(HUGE_VAL).max().item<double>();
+    };
+    // Opposite moves of the inputs cancel, unless one of them crosses a step.
+    const at::Tensor bend = Wide(reruns_.back()) + Wide(reruns_[reruns_.size() - 2]) - 2 * center;
+    if (kStepMargin * largest(bend.nan_to_num(0, 0, 0)) < largest(Wide(claim_.tensor) - center))
+      return finding;
+    return Undecided("the operator has steps as large as its error, which a rounding may cross");
   }
 
   // Whatever its conditioning and its steps, a function's total move grows in proportion to that of
@@ -207,6 +237,19 @@ class RerunTest {
 };
 
 }  // namespace
+
+at::Tensor WithFillsOf(const Claim& claim, const at::Tensor& precise) {
+  if (!precise.is_floating_point() || !claim.tensor.is_floating_point()) return precise;
+  const at::Tensor own = claim.tensor.to(precise.scalar_type());
+  const at::Tensor is_fill =
+      Wide(own)
+          .abs()
+          .gt(InfoOf(claim.tensor.scalar_type()).max / 2)
+          .logical_and(Wide(precise).abs().gt(InfoOf(precise.scalar_type()).max / 2))
+          .logical_and(own.sign().eq(precise.sign()))
+          .logical_and(own.isfinite());
+  return own.where(is_fill, precise);
+}
 
 RerunFinding TestAgainstReruns(const Invocation& call, const opjudge_v1_SelfCheck& check,
                                const Claim& claim, std::span<const Outcome> reruns) {

@@ -18,6 +18,10 @@ struct RerunFinding {
   std::optional<Expectation> expectation;
 };
 
+// A mask is filled with the extreme number of whatever dtype the operator runs in. This puts the
+// claim's in place of those of a more precise rerun.
+at::Tensor WithFillsOf(const Claim& claim, const at::Tensor& precise);
+
 // `reruns` is not empty.
 RerunFinding TestAgainstReruns(const Invocation& call, const opjudge_v1_SelfCheck& check,
                                const Claim& claim, std::span<const Outcome> reruns);

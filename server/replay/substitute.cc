@@ -10,6 +10,8 @@
 #include "server/replay/calibration.h"
 #include "server/replay/claims.h"
 #include "server/replay/replay.h"
+#include "server/replay/rerun_tests.h"
+#include "server/replay/ruling.h"
 
 namespace opjudge {
 namespace {
@@ -50,10 +52,11 @@ Outputs OutputsOf(const Invocation& call) {
 }
 
 // What is the kernel's own business stays as the device left it.
-at::Tensor ValuesFor(const Claim& claim, const Outcome& reference) {
+at::Tensor ValuesFor(const Invocation& call, const Claim& claim, const Outcome& reference) {
   const at::Tensor right = claim.specified ? Counterpart(reference, claim) : at::Tensor();
   if (!right.defined()) return claim.tensor;
-  const at::Tensor rounded = right.to(claim.tensor.scalar_type());
+  const at::Tensor rounded =
+      (call.op.run ? right : WithFillsOf(claim, right)).to(claim.tensor.scalar_type());
   const at::Tensor opaque = OpaqueIn(reference, claim);
   return opaque.defined() ? claim.tensor.where(opaque, rounded) : rounded;
 }
@@ -67,9 +70,12 @@ std::vector<at::Tensor> MakeSubstitute(const Invocation& call, const Outcome& re
     const auto output = outputs.find(blob);
     if (output == outputs.end()) return {};
     const at::Tensor packed = WithoutRepeats(output->second.tensor);
-    at::Tensor values = ValuesFor(output->second, reference);
+    const at::Tensor all = ValuesFor(call, output->second, reference);
+    at::Tensor values = all;
     for (int64_t dim = 0; dim < packed.dim(); ++dim)
       values = values.narrow(dim, 0, packed.size(dim));
+    // A result that is wrongly expanded has no room for the right values.
+    if (values.numel() != all.numel() && !All(Same(values, all))) return {};
     pieces.push_back(at::zeros(static_cast<int64_t>(SubstituteShare(packed.nbytes())), at::kByte));
     if (packed.numel() == 0) continue;
     pieces.back()

@@ -1,6 +1,7 @@
 #include "server/report/overflows.h"
 
-#include <tuple>
+#include <algorithm>
+#include <utility>
 
 #include "common/loss_scaling.h"
 #include "server/report/names.h"
@@ -9,14 +10,11 @@
 namespace opjudge {
 namespace {
 
-void Merge(const FirstOverflow& other, FirstOverflow& first) {
-  const auto position = [](const FirstOverflow& call) {
-    return std::tuple(call.count == 0, call.origin.step(), call.origin.sequence(),
-                      call.origin.rank(), std::string_view(call.id));
-  };
-  const uint64_t count = first.count + other.count;
-  if (position(other) < position(first)) first = other;
-  first.count = count;
+constexpr size_t kMaxGroups = 2048;
+
+auto PositionOf(const FirstOverflow& call) {
+  return std::tuple(call.origin.step(), call.origin.sequence(), call.origin.rank(),
+                    std::string_view(call.id));
 }
 
 }  // namespace
@@ -32,7 +30,7 @@ std::string_view FirstOverflow::Explanation() const {
       return "the reference overflows too, so this is the model's doing: no precision would help";
     case v1::OVERFLOW_MASKED:
       return "the reference overflows too, so this is the model's doing: -inf in an input, such "
-             "as a mask, turns into NaN";
+             "as a mask, turns into NaN or +inf";
     default:
       return "the call has no reference, so this may be the model's doing or the kernel's";
   }
@@ -46,14 +44,22 @@ void Overflows::Add(std::string_view client, const v1::Verdict& verdict) {
   if (kind == v1::OVERFLOW_UNSPECIFIED) return;
   const bool may_probe = origin.phase() == v1::PHASE_BACKWARD && kind != v1::OVERFLOW_KERNEL &&
                          kind != v1::OVERFLOW_UNDEFINED;
-  Merge({CallId(client, origin.sequence()), origin, FirstOutput(verdict).dtype(), kind, 1},
-        may_probe ? probes_ : others_);
+  const std::tuple key(origin.op(), kind, may_probe);
+  if (firsts_.size() >= kMaxGroups && !firsts_.contains(key)) return;
+  FirstOverflow& first = firsts_[key];
+  FirstOverflow call{CallId(client, origin.sequence()), origin, FirstOutput(verdict).dtype(), kind,
+                     first.count};
+  if (first.count == 0 || PositionOf(call) < PositionOf(first)) first = std::move(call);
+  ++first.count;
 }
 
-std::optional<FirstOverflow> Overflows::First() const {
-  FirstOverflow first = others_;
-  if (!scales_loss_) Merge(probes_, first);
-  return first.count > 0 ? std::optional(first) : std::nullopt;
+std::vector<FirstOverflow> Overflows::Firsts() const {
+  std::vector<FirstOverflow> firsts;
+  for (const auto& [key, first] : firsts_) {
+    if (!scales_loss_ || !std::get<bool>(key)) firsts.push_back(first);
+  }
+  std::ranges::sort(firsts, {}, PositionOf);
+  return firsts;
 }
 
 }  // namespace opjudge

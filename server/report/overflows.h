@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <map>
 #include <string>
 #include <string_view>
+#include <tuple>
+#include <vector>
 
 #include "proto/opjudge/v1/verdict.pb.h"
 
@@ -18,7 +20,7 @@ struct FirstOverflow {
   v1::Origin origin;
   v1::Dtype dtype = v1::DTYPE_UNSPECIFIED;
   v1::Overflow kind = v1::OVERFLOW_UNSPECIFIED;
-  // Of all calls that made NaN or infinity, this one included.
+  // Of the operator's calls that did the same, this one included.
   uint64_t count = 0;
 };
 
@@ -28,12 +30,12 @@ class Overflows {
   void Add(std::string_view client, const v1::Verdict& verdict);
   void NoteLossScaling() { scales_loss_ = true; }
 
-  std::optional<FirstOverflow> First() const;
+  // The first of each operator and kind, earliest first: a harmless one must not hide the next.
+  std::vector<FirstOverflow> Firsts() const;
 
  private:
-  // Those that would be a loss scaler's probing, should the run turn out to have one.
-  FirstOverflow probes_;
-  FirstOverflow others_;
+  // By operator, kind, and whether they would be a loss scaler's probing, should the run have one.
+  std::map<std::tuple<std::string, v1::Overflow, bool>, FirstOverflow> firsts_;
   bool scales_loss_ = false;
 };
 

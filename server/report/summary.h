@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <limits>
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -137,7 +136,7 @@ class Summary {
   std::vector<FailureGroup> Failures() const { return Findings(failures_); }
   std::vector<FailureGroup> Warnings() const { return Findings(warnings_); }
   // Masks and a loss scaler's probing do not count.
-  std::optional<FirstOverflow> first_overflow() const { return overflows_.First(); }
+  std::vector<FirstOverflow> FirstOverflows() const { return overflows_.Firsts(); }
   // Those that leave the check incomplete first, then the largest.
   std::vector<const SkipGroup*> Skips() const;
   // By kind, and then the largest first.

@@ -82,19 +82,14 @@ void WriteOrigin(const v1::Origin& origin, ReportWriter& json) {
   json.Field("source", origin.source());
 }
 
-void WriteOverflow(const std::optional<FirstOverflow>& first, ReportWriter& json) {
-  json.Key("overflow");
-  if (!first) {
-    json.Null();
-    return;
-  }
+void WriteOverflow(const FirstOverflow& first, ReportWriter& json) {
   json.StartObject();
-  json.Field("id", first->id);
-  WriteOrigin(first->origin, json);
-  json.Field("dtype", EnumName(first->dtype));
-  json.Field("kind", EnumName(first->kind));
-  json.Field("reason", first->Explanation());
-  json.Field("count", first->count);
+  json.Field("id", first.id);
+  WriteOrigin(first.origin, json);
+  json.Field("dtype", EnumName(first.dtype));
+  json.Field("kind", EnumName(first.kind));
+  json.Field("reason", first.Explanation());
+  json.Field("count", first.count);
   json.EndObject();
 }
 
@@ -127,7 +122,8 @@ void WriteSummary(const Summary& summary, ReportWriter& json) {
   WriteTotals(summary, json);
   WriteFindings("failures", summary.Failures(), json);
   WriteFindings("warnings", summary.Warnings(), json);
-  WriteOverflow(summary.first_overflow(), json);
+  json.Array("overflows", summary.FirstOverflows(),
+             [&](const FirstOverflow& first) { WriteOverflow(first, json); });
   json.Array("skips", summary.Skips(), [&](const SkipGroup* group) { WriteSkip(*group, json); });
   json.Array("unchecked", summary.UncheckedCounts(),
              [&](const Unchecked& item) { WriteUnchecked(item, json); });

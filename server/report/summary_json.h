@@ -15,7 +15,7 @@ using ReportWriter = JsonWriter<rapidjson::PrettyWriter<rapidjson::StringBuffer>
 
 void WriteRun(const char* key, const Run& run, ReportWriter& json);
 void WriteFindings(const char* key, const std::vector<FailureGroup>& findings, ReportWriter& json);
-// `totals`, `failures`, `warnings`, `overflow`, `skips`, `unchecked` and `last_calls`.
+// `totals`, `failures`, `warnings`, `overflows`, `skips`, `unchecked` and `last_calls`.
 void WriteSummary(const Summary& summary, ReportWriter& json);
 
 }  // namespace opjudge

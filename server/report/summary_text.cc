@@ -17,6 +17,7 @@ namespace {
 
 constexpr size_t kShownGroups = 12;
 constexpr size_t kShownPlaces = 4;
+constexpr size_t kShownOverflows = 4;
 constexpr size_t kShownShapes = 3;
 constexpr size_t kShownOperators = 6;
 constexpr size_t kShownRankRanges = 8;
@@ -145,16 +146,17 @@ class Page {
     AddGroups(Paint(kYellow, "WARN"), summary.Warnings(), summary.warned());
   }
 
-  void AddOverflow(const FirstOverflow& first) {
+  void AddOverflow(const FirstOverflow& first, bool is_earliest) {
     const v1::Origin& origin = first.origin;
     Line(Paint(first.kind == v1::OVERFLOW_KERNEL ? kRed : kYellow, "OVERFLOW"),
-         "  NaN or infinity first appeared in ", Paint(kBold, Printable(origin.op())), " (",
-         EnumName(first.dtype), ", ", EnumName(origin.phase()), ") in step ", origin.step(),
-         " on rank ", origin.rank());
+         "  NaN or infinity ", is_earliest ? "first" : "also", " appeared in ",
+         Paint(kBold, Printable(origin.op())), " (", EnumName(first.dtype), ", ",
+         EnumName(origin.phase()), ") in step ", origin.step(), " on rank ", origin.rank());
     AddSite(origin);
     Line(kIndent, first.Explanation());
-    Line(kIndent, Paint(kDim, absl::StrCat("call ", Printable(first.id), "; ",
-                                           Counted(first.count, "call"), " made NaN or infinity")));
+    Line(kIndent,
+         Paint(kDim, absl::StrCat("call ", Printable(first.id), "; ", Counted(first.count, "call"),
+                                  " of this operator did so")));
     Line();
   }
 
@@ -316,7 +318,9 @@ std::string RenderFinding(const FailureGroup& group, std::string_view label) {
 std::string RenderText(const Summary& summary, std::string_view run, bool colour) {
   Page page(colour);
   page.AddFailures(summary);
-  if (const std::optional<FirstOverflow> first = summary.first_overflow()) page.AddOverflow(*first);
+  const std::vector<FirstOverflow> overflows = summary.FirstOverflows();
+  for (const FirstOverflow& first : Head(overflows, kShownOverflows))
+    page.AddOverflow(first, &first == overflows.data());
   page.AddSkips(summary);
   page.AddUnchecked(summary);
   page.AddLastCalls(summary);

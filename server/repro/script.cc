@@ -64,6 +64,8 @@ class Composer {
     for (const char* list : {"arguments", "tensors", "storages", "checks"})
       data_[list] = json::array();
     AddNumerics(call.numerics());
+    const v1::Dtype autocast = call.self_check().autocast_dtype();
+    if (autocast != v1::DTYPE_UNSPECIFIED) data_["autocast"] = TorchName(autocast);
     for (const v1::Argument& argument : call.arguments()) {
       const std::string& name =
           argument.name().empty() &&

@@ -34,8 +34,9 @@ absl::Status NoEvidence(std::string_view id, const v1::Verdict& verdict, std::st
                                             other, ", which fails in the same way"));
   }
   return absl::NotFoundError(
-      "no call of this finding was kept, as its tensors exceed --max-evidence or no script can "
-      "show its fault; raise that limit, or narrow the run with --ops");
+      "no call of this finding has a reproducer; if its operator is random, no script can show "
+      "this "
+      "fault, and otherwise raise --max-evidence or narrow the run with --ops");
 }
 
 }  // namespace opjudge

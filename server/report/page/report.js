@@ -97,9 +97,7 @@ function finding(group, status) {
   );
 }
 
-function showOverflow() {
-  const first = data.overflow;
-  if (!first) return;
+function showOverflow(first) {
   byId("overflow").hidden = false;
   byId("overflow").append(
     make(
@@ -275,7 +273,7 @@ function showMaps() {
 
 showHeader();
 showMatching();
-showOverflow();
+data.overflows.slice(0, 8).forEach(showOverflow);
 showMaps();
 showPlots();
 byId("search").oninput = byId("status").onchange = showMatching;
