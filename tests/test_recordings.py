@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -64,7 +65,7 @@ def test_a_recording_gets_the_verdicts_of_a_live_run_once(server):
     for result in (first, again, submit("it's here", *server.flags)):
         assert (result.status, live.status) == (1, 1)
         assert without_ids(result.verdicts) == without_ids(live.verdicts)
-        assert result.stderr == opjudge("report").stdout
+        assert re.sub(r" --server \S+ --tls \S+", "", result.stderr) == opjudge("report").stdout
 
 
 def test_version_1_stays_readable():

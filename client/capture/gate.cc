@@ -38,18 +38,6 @@ struct Gate {
 
   RankAndStep Now() const { return {Rank(), captures.back()->session->steps().step()}; }
 
-  // Stays closed from one step that is left out to the next, and then returns the former.
-  std::optional<RankAndStep> FollowSteps() {
-    if (!closed_at || captures.empty()) return std::nullopt;
-    const auto [rank, step] = Now();
-    const CaptureState& state = *captures.back();
-    if (rank != closed_at->first || step == closed_at->second || state.filter.Covers(rank, step) ||
-        state.filter.Covers(rank, state.session->steps().oldest_step())) {
-      return std::nullopt;
-    }
-    return std::exchange(closed_at, Now());
-  }
-
   void Update() {
     const bool capturing = !captures.empty();
     if (closed_at && (!capturing || *closed_at != Now())) closed_at.reset();
@@ -114,19 +102,8 @@ void CloseGate(const CaptureState& state, const Position& position) {
 }
 
 void UpdateGate() {
-  auto lock = LockAgainstFork();
-  Gate& gate = GetGate();
-  const std::optional<Gate::RankAndStep> left = gate.FollowSteps();
-  gate.Update();
-  if (!left) return;
-  const std::shared_ptr<CaptureState> state = gate.captures.back();
-  const uint64_t step = gate.Now().second;
-  lock.unlock();
-  Line* line = state->session->line_if_connected();
-  if (line == nullptr) return;
-  line->outbox.ledger().last_call().step = step;
-  // A second optimizer goes back to the step before.
-  if (left->second < step) state->filter.AdmitsStep(line->outbox, left->first, left->second);
+  const auto lock = LockAgainstFork();
+  GetGate().Update();
 }
 
 uint64_t GateOpenings() { return openings; }

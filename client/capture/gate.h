@@ -1,8 +1,8 @@
 // Keeps the hook in PyTorch only while it has something to do.
 //
 // PyTorch boxes the arguments and results of each call for a callback, even one that does nothing.
-// So in a step that is not chosen the gate closes at the first call, and opens again at a chosen
-// step, or when the rank or the capture changes. It counts the steps in between as they end.
+// So in a step that is not chosen the gate closes at the first call, which counts the step, and
+// opens again when the step, the rank or the capture changes.
 #pragma once
 
 #include <ATen/record_function.h>

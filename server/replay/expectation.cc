@@ -142,7 +142,12 @@ at::Tensor RatiosOf(const Expectation& expectation) {
   if (expectation.demand == opjudge_v1_DEMAND_SORTED) actual = std::get<0>(actual.flatten().sort());
   at::Tensor right = Same(actual, expected).logical_or(allowed.isinf());
   if (expectation.demand == opjudge_v1_DEMAND_VALUES_OR_ZERO) right.logical_or_(actual.eq(0));
-  return ((actual - expected).abs() / allowed).nan_to_num(HUGE_VAL).masked_fill(right, 0);
+  return (actual - expected)
+      .abs_()
+      .to(allowed.scalar_type())
+      .div_(allowed)
+      .nan_to_num_(HUGE_VAL)
+      .masked_fill_(right, 0);
 }
 
 }  // namespace opjudge
