@@ -129,15 +129,17 @@ def test_a_bias_gradient_that_sums_over_heads_keeps_the_call_whole(judge, bias_h
     assert (faulty.status, "slice" in faulty.reason) == ("fail", bias_heads > 1), faulty
 
 
-def test_a_faulty_call_needs_memory_for_a_few_heads_alone(tls):
+# A reproducer adds three whole arrays in float32, and what it takes to map the errors.
+@pytest.mark.parametrize(("max_evidence", "for_evidence"), [("0", 0), ("2GiB", 12)])
+def test_a_faulty_call_needs_memory_for_a_few_heads_alone(tls, max_evidence, for_evidence):
     q, k, v = (tnd([x]) for x in inputs(2048, 2048, batch=1, heads=32, key_heads=32, size=128))
     arguments = {"query": q, "key": k, "value": v, "dy": q, "head_num": 32, "input_layout": "TND"}
     ends = list(range(64, 2049, 64))
     arguments |= {"actual_seq_qlen": ends, "actual_seq_kvlen": ends}
-    with harness.serve(tls, "results.db", "--workers=1") as server:
+    with harness.serve(tls, "results.db", "--workers=1", "--max-evidence", max_evidence) as server:
         [worker] = harness.children(server.process.pid)
         with opjudge.Judge(server.address, tls) as judge:
             idle = peak_bytes(worker)
             assert judge.check(FUSION + "_grad", (), arguments, (q, k, v)).status == "fail"
         # Whole, the replays would take over 30 times the query.
-        assert peak_bytes(worker) - idle < (3 + 8) * q.nbytes
+        assert peak_bytes(worker) - idle < (3 + 8 + for_evidence) * q.nbytes
