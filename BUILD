@@ -20,6 +20,7 @@ stage(
         "//server/report:page": "opjudge/share",
         "//server/repro:repro.py.in": "opjudge/share",
         "@conda//:plotly.min.js": "opjudge/share",
+        "@conda//:torch_version": "opjudge/share",
     },
 )
 

@@ -1,6 +1,7 @@
 #include "client/capture/numerics.h"
 
 #include <ATen/Context.h>
+#include <torch/headeronly/version.h>
 
 #include <atomic>
 #include <limits>
@@ -15,26 +16,53 @@ constinit std::atomic<void (*)()> read_backend = nullptr;
 constinit std::atomic<uint32_t> backend_matmul_bits = 0;
 constinit std::atomic<uint32_t> backend_convolution_bits = 0;
 
-uint32_t FractionBits(at::Float32Backend backend, at::Float32Op op) {
-  const at::Float32Precision precision = at::globalContext().float32Precision(backend, op);
+enum class Family { kMatmul, kConvolution };
+
+// PyTorch 2.9 and 2.10 each changed how these switches are read.
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 10
+
+uint32_t FractionBits(Family family, bool on_cpu) {
+  const at::Float32Precision precision = at::globalContext().float32Precision(
+      on_cpu ? at::Float32Backend::MKLDNN : at::Float32Backend::CUDA,
+      family == Family::kMatmul ? at::Float32Op::MATMUL : at::Float32Op::CONV);
   if (precision == at::Float32Precision::BF16) return kBfloat16FractionBits;
   return precision == at::Float32Precision::TF32 ? kTf32FractionBits : 0;
-}
-
-uint32_t MatmulBits(bool on_cpu) {
-  const uint32_t own = on_cpu ? FractionBits(at::Float32Backend::MKLDNN, at::Float32Op::MATMUL) : 0;
-  // CUDA's switch is also PyTorch's general one, `set_float32_matmul_precision`.
-  return own != 0 ? own : FractionBits(at::Float32Backend::CUDA, at::Float32Op::MATMUL);
-}
-
-uint32_t ConvolutionBits(bool on_cpu) {
-  return FractionBits(on_cpu ? at::Float32Backend::MKLDNN : at::Float32Backend::CUDA,
-                      at::Float32Op::CONV);
 }
 
 bool IsReduced(at::CuBLASReductionOption option) {
   return option == at::CuBLASReductionOption::AllowReducedPrecisionWithSplitK;
 }
+
+#else
+
+uint32_t FractionBits(Family family, bool on_cpu) {
+  const at::Context& context = at::globalContext();
+#if TORCH_VERSION_MINOR == 9
+  const std::string precision = context.float32Precision(
+      on_cpu ? "mkldnn" : "cuda", family == Family::kMatmul ? "matmul" : "conv");
+  if (precision == "bf16") return kBfloat16FractionBits;
+  return precision == "tf32" ? kTf32FractionBits : 0;
+#else
+  if (family == Family::kConvolution) {
+    return !on_cpu && context.allowTF32CuDNN() ? kTf32FractionBits : 0;
+  }
+  if (!on_cpu) return context.allowTF32CuBLAS() ? kTf32FractionBits : 0;
+  const bool medium = context.float32MatmulPrecision() == at::Float32MatmulPrecision::MEDIUM;
+  return medium ? kBfloat16FractionBits : 0;
+#endif
+}
+
+bool IsReduced(bool allowed) { return allowed; }
+
+#endif
+
+uint32_t MatmulBits(bool on_cpu) {
+  const uint32_t own = on_cpu ? FractionBits(Family::kMatmul, true) : 0;
+  // CUDA's switch is also PyTorch's general one, `set_float32_matmul_precision`.
+  return own != 0 ? own : FractionBits(Family::kMatmul, false);
+}
+
+uint32_t ConvolutionBits(bool on_cpu) { return FractionBits(Family::kConvolution, on_cpu); }
 
 // `torch.set_flush_denormal` sets a mode of the processor, which only arithmetic shows everywhere.
 bool ThreadFlushesToZero() {

@@ -36,6 +36,7 @@ cc_binary(
         "//client/capture:agent_process",
         "//client/capture:claim",
         "//client/capture:hook",
+        "@conda//:recent_libstdcxx",
     ],
 )
 

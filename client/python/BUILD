@@ -46,6 +46,7 @@ cc_binary(
         "//client/capture:numerics",
         "//client/capture:output_log",
         "//client/capture:session",
+        "@conda//:recent_libstdcxx",
     ],
 )
 

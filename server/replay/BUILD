@@ -274,6 +274,7 @@ cc_binary(
     deps = [
         ":cuda_backend",
         ":worker_main",
+        "@conda//:recent_libstdcxx",
     ],
 )
 
