@@ -199,6 +199,7 @@ cc_library(
     srcs = ["server_link.cc"],
     hdrs = ["server_link.h"],
     deps = [
+        ":environment",
         ":installation",
         ":options",
         "//cli/offline:source",
@@ -333,6 +334,7 @@ cc_library(
     srcs = ["serving.cc"],
     hdrs = ["serving.h"],
     deps = [
+        ":environment",
         ":installation",
         ":messages",
         ":signals",
@@ -347,6 +349,19 @@ cc_library(
         "//server/sink:forwarding_sink",
         "//server/sink:retention",
         "//server/sink:sqlite_sink",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "environment",
+    srcs = ["environment.cc"],
+    hdrs = ["environment.h"],
+    deps = [
+        ":child",
+        ":installation",
+        ":shell",
+        "//server/service:worker_environment",
         "@conda//:absl",
     ],
 )

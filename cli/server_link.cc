@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "cli/environment.h"
 #include "cli/installation.h"
 #include "cli/offline/source.h"
 #include "server/service/server.h"
@@ -54,6 +55,7 @@ absl::StatusOr<RunTotals> ServerLink::StoredTotals(const std::string& name) cons
 }
 
 absl::Status ServerLink::Embed(const DeliveryOptions& options, const SinkWrapper& wrap_sink) {
+  ABSL_RETURN_IF_ERROR(FindPytorch());
   for (const std::string& plugin : options.plugins) {
     ABSL_RETURN_IF_ERROR(CheckPlugin(WorkerProgram(), plugin));
   }

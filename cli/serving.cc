@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "cli/environment.h"
 #include "cli/installation.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
@@ -73,6 +74,7 @@ void AwaitEnd(const ServeOptions& options, Signals& signals, Sink& sink, const S
 
 int Serve(ServeOptions options) {
   if (const absl::Status valid = CheckAddress(options.listen); !valid.ok()) return Fail(valid);
+  if (const absl::Status found = FindPytorch(); !found.ok()) return Fail(found);
   options.server.pool.program = WorkerProgram();
   if (const absl::Status found = ChooseDevices(options.devices, options.server.pool); !found.ok())
     return Fail(found);

@@ -51,10 +51,12 @@ find_micromamba() {
 
 [[ ${OPJUDGE_TORCH:-cpu} =~ ^(cpu|cuda)$ ]] || die "OPJUDGE_TORCH is not known; set it to cpu or cuda"
 
-# Prints third_party/conda/NAME.yml, with the build of PyTorch that OPJUDGE_TORCH chooses.
+# Prints third_party/conda/NAME.yml, with the build of PyTorch that OPJUDGE_TORCH chooses, and
+# the packages of this processor.
 packages_of() {
   local edit=
   [[ ${OPJUDGE_TORCH:-} != cuda ]] || edit='s/=cpu_mkl\*$/=cuda*_mkl*/'
+  [[ $(uname -m) != aarch64 ]] || edit+=$'\ns/_linux-64=/_linux-aarch64=/\ns/_mkl\\*$/_generic*/'
   sed "$edit" "$root/third_party/conda/$1.yml"
 }
 

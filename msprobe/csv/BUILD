@@ -62,6 +62,7 @@ cc_library(
     srcs = ["csv_reader.cc"],
     hdrs = ["csv_reader.h"],
     deps = [
+        "//cli:environment",
         "//cli:installation",
         "//common:file_descriptor",
         "//server/report:text",

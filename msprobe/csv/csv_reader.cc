@@ -14,6 +14,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "cli/environment.h"
 #include "cli/installation.h"
 #include "common/file_descriptor.h"
 #include "server/report/text.h"
@@ -25,13 +26,14 @@ namespace {
 // A run of read_csv.py, which describes the fields that it sends.
 class Script {
  public:
-  Script(const std::filesystem::path& path, std::span<const std::string_view> columns) {
+  Script(const std::string& python, const std::filesystem::path& path,
+         std::span<const std::string_view> columns) {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
     fields_ = fdopen(ends[0], "r");
     const FileDescriptor output(ends[1]);
 
-    std::vector<std::string> words = {"python3", "-IS", AssetFolder() / "read_csv.py", path};
+    std::vector<std::string> words = {python, "-IS", AssetFolder() / "read_csv.py", path};
     words.insert(words.end(), columns.begin(), columns.end());
     std::vector<char*> arguments(words.size() + 1);
     std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
@@ -40,7 +42,7 @@ class Script {
     posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
     // It would complain of a reader that stops early.
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    if (posix_spawnp(&pid_, arguments[0], &actions, nullptr, arguments.data(), environ) != 0)
+    if (posix_spawn(&pid_, arguments[0], &actions, nullptr, arguments.data(), environ) != 0)
       pid_ = 0;
     posix_spawn_file_actions_destroy(&actions);
   }
@@ -72,7 +74,9 @@ class Script {
 
 absl::Status ReadCsv(const std::filesystem::path& path, std::span<const std::string_view> columns,
                      absl::FunctionRef<absl::Status(const CsvRow&)> visit) {
-  Script script(path, columns);
+  const absl::StatusOr<std::string> python = FindPython();
+  if (!python.ok()) return python.status();
+  Script script(*python, path, columns);
   const auto refuse = [&](std::string_view where, std::string_view problem) {
     return absl::InvalidArgumentError(Printable(absl::StrCat(path.native(), where, ": ", problem)));
   };

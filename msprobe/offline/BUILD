@@ -76,6 +76,7 @@ cc_library(
         ":known_apis",
         ":outcome",
         "//cli:child",
+        "//cli:environment",
         "//cli:installation",
         "//common:channel",
         "@conda//:absl",

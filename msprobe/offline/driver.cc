@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "cli/environment.h"
 #include "cli/installation.h"
 #include "msprobe/offline/known_apis.h"
 #include "rapidjson/document.h"
@@ -23,19 +24,6 @@ constexpr absl::Duration kExitPoll = absl::Milliseconds(2);
 constexpr char kScript[] = "opjudge/msprobe/_offline/start.py";
 
 std::filesystem::path PackageParent() { return ProgramFolder().parent_path().parent_path(); }
-
-// That of PREFIX/lib/pythonX.Y/site-packages if the package lies there, and else the one on PATH.
-absl::StatusOr<std::string> FindPython() {
-  const std::filesystem::path version = PackageParent().parent_path();
-  std::vector<std::string> names = {"python", "python3"};
-  if (version.filename().native().starts_with("python")) {
-    names.insert(names.begin(), version.parent_path().parent_path() / "bin" / version.filename());
-  }
-  for (const std::string& name : names) {
-    if (absl::StatusOr<std::string> program = FindProgram(name); program.ok()) return program;
-  }
-  return absl::NotFoundError("found no Python; put a python with PyTorch on PATH");
-}
 
 std::string TextOf(const Value& value) { return {value.GetString(), value.GetStringLength()}; }
 

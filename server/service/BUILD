@@ -269,6 +269,7 @@ cc_library(
     srcs = ["worker_child.cc"],
     hdrs = ["worker_child.h"],
     deps = [
+        ":worker_environment",
         "//common:file_descriptor",
         "@conda//:absl",
     ],
@@ -453,4 +454,11 @@ cc_library(
         "//server/sink:evidence",
         "@conda//:absl",
     ],
+)
+
+cc_library(
+    name = "worker_environment",
+    srcs = ["worker_environment.cc"],
+    hdrs = ["worker_environment.h"],
+    deps = ["@conda//:absl"],
 )

@@ -10,32 +10,16 @@
 #include <array>
 #include <cerrno>
 #include <fstream>
-#include <string_view>
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
+#include "server/service/worker_environment.h"
 
 namespace opjudge {
 namespace {
 
 constexpr int kChannelDescriptor = 3;
 constexpr size_t kMaxOutputBytes = 4096;
-
-// The rest of the environment may hold secrets.
-std::vector<std::string> WorkerEnvironment() {
-  static constexpr std::string_view kKept[] = {
-      "ASAN_OPTIONS=", "ATEN_", "CUDA_", "DNNL_",   "GLIBC_TUNABLES=", "GOMP_",    "KMP_",
-      "LD_",           "MKL_",  "OMP_",  "ONEDNN_", "UBSAN_OPTIONS=",  "OPENBLAS_"};
-  // OpenMP would complain that it cannot leave a file in /dev/shm.
-  std::vector<std::string> variables = {"KMP_WARNINGS=0"};
-  for (char** each = environ; *each != nullptr; ++each) {
-    const std::string_view variable = *each;
-    if (std::ranges::any_of(kKept, [&](auto start) { return variable.starts_with(start); })) {
-      variables.emplace_back(variable);
-    }
-  }
-  return variables;
-}
 
 std::vector<char*> Pointers(std::vector<std::string>& words) {
   std::vector<char*> pointers(words.size() + 1);

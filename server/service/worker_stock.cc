@@ -24,11 +24,11 @@ absl::Status ExplainFailedStart(const WorkerProcess::Options& options,
                                 const absl::Status& failure) {
   if (absl::IsUnavailable(failure)) return absl::FailedPreconditionError(failure.message());
   const std::string_view needs = options.gpu ? "seccomp filters and Landlock" : "seccomp filters";
-  return absl::FailedPreconditionError(
-      absl::StrCat("the worker did not start: ", options.program, " ", failure.message(),
-                   absl::IsPermissionDenied(failure)
-                       ? absl::StrCat("; serve on a kernel, and in a container, that allow ", needs)
-                       : "; reinstall opjudge, and check that its libtorch is in place"));
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the worker did not start: ", options.program, " ", failure.message(),
+      absl::IsPermissionDenied(failure)
+          ? absl::StrCat("; serve on a kernel, and in a container, that allow ", needs)
+          : "; reinstall opjudge, or build it for this PyTorch: ./dev package --python PATH"));
 }
 
 }  // namespace

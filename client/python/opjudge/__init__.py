@@ -1,7 +1,9 @@
 """Finds the operator at fault when a PyTorch model misbehaves on a new accelerator."""
 
-# The extension needs the libtorch that this loads.
-import torch  # noqa: F401
+# ruff: noqa: E402
+from opjudge import _pytorch
+
+_pytorch.load_extension()
 
 from opjudge._compare import compare
 from opjudge._judge import Judge, mark_step

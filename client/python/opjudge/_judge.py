@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import tempfile
 import threading
 import weakref
@@ -19,6 +20,8 @@ from opjudge._claim import Claim, make_claim
 from opjudge._verdict import CallFailed, Unchecked, Verdict, parse_verdicts
 
 _COMMAND = Path(__file__).parent / "bin" / "opjudge"
+# The agent asks this Python for its workers' libtorch. Our own variables stay as they are.
+_WITH_THIS_PYTHON = ["/bin/sh", "-c", 'OPJUDGE_PYTHON="$0" exec "$@"', sys.executable or ""]
 _BATCH_BYTES = 1 << 15
 
 # TallyKind of account.proto.
@@ -103,7 +106,7 @@ class Judge:
         flags["record"] = record
         self._records = record is not None
         limits = {"max-spill": max_spill, "max-stall": max_stall}
-        command = [str(_COMMAND), "agent", *self._AGENT_FLAGS]
+        command = [*_WITH_THIS_PYTHON, str(_COMMAND), "agent", *self._AGENT_FLAGS]
         command += [f"--{k}={os.fspath(v)}" for k, v in flags.items() if v is not None]
         command += [f"--{k}={v}" for k, v in limits.items() if v is not None]
         command += [f"--plugin={os.fspath(plugin)}" for plugin in plugins]

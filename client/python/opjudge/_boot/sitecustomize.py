@@ -30,6 +30,9 @@ def _start_capture(agent: str) -> None:
             spec.loader.exec_module(sys.modules["opjudge"])
         importlib.import_module("opjudge._run").capture_process(agent)
     except Exception as error:  # noqa: BLE001 - the training matters more than its check
+        # Half a package would hide the cause from the program's own import.
+        if not hasattr(sys.modules.get("opjudge"), "Judge"):
+            sys.modules.pop("opjudge", None)
         print(f"opjudge: this process is not checked: {error}", file=sys.stderr)
         import socket
 
