@@ -64,9 +64,8 @@ def train(home, *flags):
 
 
 def libraries_of(pid):
-    return set(
-        map(Path, re.findall(r"(/.*\.so[.\d]*)$", Path(f"/proc/{pid}/maps").read_text(), re.M))
-    )
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    return set(map(Path, re.findall(r"(/.*\.so[.\d]*)$", maps, re.M)))
 
 
 def test_it_finds_a_planted_fault(home):
