@@ -149,18 +149,22 @@ def test_what_links_libtorch_runs_on_the_libstdcxx_of_gcc_11(package, file):
 
 def fake_torch(version):
     """Its libraries have no symbol."""
-    Path("other/torch/lib").mkdir(parents=True)
-    Path("other/torch/__init__.py").write_text("from . import version")
-    Path("other/torch/version.py").write_text(f"__version__ = {version!r}")
+    folder = Path("other/torch").absolute()
+    (folder / "lib").mkdir(parents=True)
+    code = "import ctypes\nfrom . import version\n"
     for name in ("libtorch_cpu.so", "libc10.so"):
-        command = [TOOLS + "gcc", "-shared", "-xc", os.devnull, "-o", f"other/torch/lib/{name}"]
-        subprocess.run(command, check=True)
-    return str(Path("other").absolute())
+        library = str(folder / "lib" / name)
+        command = [TOOLS + "gcc", "-shared", f"-Wl,-soname,{name}", "-xc", os.devnull]
+        subprocess.run([*command, "-o", library], check=True)
+        code += f"ctypes.CDLL({library!r})\n"
+    (folder / "__init__.py").write_text(code)
+    (folder / "version.py").write_text(f"__version__ = {version!r}")
+    return str(folder.parent)
 
 
 @pytest.mark.parametrize(
     ("version", "cause"),
-    [("2.7.1+cpu", f"needs PyTorch {NEEDED}, but .* has 2.7.1"), (NEEDED, "not fit|symbol")],
+    [("2.7.1+cpu", f"needs PyTorch {NEEDED}, but .* has 2.7.1"), (NEEDED, "undefined symbol")],
     ids=["another version", "another build"],
 )
 @pytest.mark.parametrize("use", ["import", "run", "run remotely", "serve"])

@@ -69,8 +69,8 @@ Outputs Statistics(const Call& call, const at::Tensor& mean, const at::Tensor& v
 
 Outputs LocalStatistics(const Call& call) {
   const at::Tensor x = Planes(call, "input");
-  const at::Tensor mean = x.mean({0, 2});
-  return Statistics(call, mean, (x - mean.unsqueeze(1)).square().mean({0, 2}));
+  const at::Tensor mean = x.mean(at::IntArrayRef{0, 2});
+  return Statistics(call, mean, (x - mean.unsqueeze(1)).square().mean(at::IntArrayRef{0, 2}));
 }
 
 // Each row of `mean` and `invstd` is one rank's. The whole variance is the mean of the ranks'
@@ -98,8 +98,8 @@ Outputs Normalize(const Call& call) {
 
 Outputs GradientSums(const Call& call) {
   const at::Tensor dy = Planes(call, "grad_out");
-  const at::Tensor sum_dy = dy.sum({0, 2});
-  const at::Tensor sum_dy_xmu = (dy * Centered(call)).sum({0, 2});
+  const at::Tensor sum_dy = dy.sum(at::IntArrayRef{0, 2});
+  const at::Tensor sum_dy_xmu = (dy * Centered(call)).sum(at::IntArrayRef{0, 2});
   const c10::ScalarType sums = call.DtypeOf("mean");
   const bool affine = call.Has("weight");
   const c10::ScalarType parameters = affine ? call.DtypeOf("weight") : sums;
