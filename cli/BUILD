@@ -242,6 +242,7 @@ cc_library(
         "//client/transport:attendance",
         "//client/transport:retries",
         "//client/transport:submission",
+        "//common/wire:sleep",
         "//server/report:text",
         "//server/sink:archive",
         "@conda//:absl",

@@ -8,6 +8,7 @@
 #include "cli/messages.h"
 #include "client/transport/agent_state.h"
 #include "client/transport/attendance.h"
+#include "common/wire/sleep.h"
 #include "server/report/text.h"
 #include "server/sink/archive.h"
 

@@ -34,7 +34,12 @@ void AddCompareCommand(CLI::App& app, int& exit_status) {
 
 void AddMsprobeCommands(CLI::App& app, int& exit_status) {
   // msprobe took this before the command's name until 2025.
-  app.add_option("-f,--framework")->check(CLI::IsMember({"pytorch"}))->group("");
+  app.add_option("-f,--framework")
+      ->each([](const std::string& name) {
+        if (name != "pytorch")
+          throw CLI::ValidationError("only PyTorch is supported; give -f pytorch, or no -f");
+      })
+      ->group("");
   msprobe::AddReplayCommands(app, exit_status);
   AddCompareCommand(app, exit_status);
   msprobe::AddSettingsCommand(app, exit_status);

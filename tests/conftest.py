@@ -67,3 +67,8 @@ def tell_apart(judge):
         return verdicts
 
     return check
+
+
+@pytest.fixture
+def authority():
+    assert harness.opjudge("certs", "init", "tls").returncode == 0

@@ -1,49 +1,21 @@
-"""Who gets in, and how certificates are issued, renewed and revoked while a server runs."""
+"""Who gets in, and how certificates are renewed and revoked while a server runs."""
 
 import contextlib
 import os
-import pty
 import shutil
 import ssl
-import subprocess
-import termios
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-import torch
 
 import harness
+from certificates import certs, logged, noticed, passes, refusal, serve, stored_runs
 from harness import eventually, opjudge
 from opjudge import Error, Judge
 from tls_peer import Peer, knock, openssl, sign
 
-SECRET = "correct horse é"
-
-
-def certs(*words, tls="tls"):
-    done = opjudge("certs", *words, *([] if words[0] == "init" else ["--tls", tls]))
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def logged(server, *words):
-    return sum(all(word in line for word in words) for line in server.log)
-
-
-@contextlib.contextmanager
-def serve(tls="tls", *flags):
-    with harness.serve(tls, "results.db", "--workers=1", *flags) as server:
-        yield server
-
-
-@contextlib.contextmanager
-def noticed(server, *words):
-    """Waits, after the block, for one more such line in the log."""
-    before = logged(server, *words)
-    yield
-    eventually(lambda: logged(server, *words) > before)
+pytestmark = pytest.mark.usefixtures("authority")
 
 
 def put(path, content):
@@ -51,36 +23,10 @@ def put(path, content):
     os.replace("draft", path)
 
 
-def stored_runs():
-    return [line.split()[0] for line in opjudge("runs", "--db=results.db").stdout.splitlines()[1:]]
-
-
-def passes(judge):
-    x = torch.ones(2)
-    return judge.check("aten::neg", (x,), {}, -x).status == "pass"
-
-
 def presented_by(server):
     with Peer(server, "tls") as peer:
         peer.socket.do_handshake()
         return ssl.DER_cert_to_PEM_cert(peer.socket.getpeercert(binary_form=True))
-
-
-def encrypt(key, *flags):
-    openssl(f"pkey -in {key} -out locked -aes256 -passout", f"pass:{SECRET}", *flags)
-    os.replace("locked", key)
-
-
-def refusal(done):
-    assert done.returncode == 2
-    (line,) = done.stderr.splitlines()
-    assert "; " in line
-    return line
-
-
-@pytest.fixture(autouse=True)
-def authority(in_scratch_folder):
-    certs("init", "tls")
 
 
 def test_only_a_valid_certificate_gets_in():
@@ -313,135 +259,3 @@ def test_an_authority_of_the_lab_with_intermediates_and_its_own_crls():
         assert "authority that was revoked" in knock(server, "dave")
         assert openssl("crl -in lab/ca.crl -noout -text").count("Serial Number:") == 2
     assert logged(server, "certificate-expiring") == 1
-
-
-def is_revoked(certificate):
-    verify = "openssl verify -x509_strict -crl_check -CAfile tls/ca.crt -CRLfile tls/ca.crl"
-    done = subprocess.run([*verify.split(), certificate], capture_output=True, check=False)
-    assert done.returncode == 0 or b"certificate revoked" in done.stderr, done.stderr
-    return done.returncode != 0
-
-
-def test_the_client_of_a_folder_without_records_can_be_renewed_and_revoked():
-    shutil.rmtree("tls/issued")
-    shutil.copy("tls/client.crt", "first.crt")
-    assert "Renewed" in certs("issue", "opjudge client", "--out=tls")
-    assert "'opjudge client'" in refusal(opjudge("certs", "revoke", "client", "--tls=tls"))
-    certs("revoke", "opjudge client")
-    assert is_revoked("first.crt")
-    assert is_revoked("tls/client.crt")
-    assert not is_revoked("tls/server.crt")
-
-
-def test_concurrent_commands_lose_nothing():
-    def work(number):
-        certs("issue", f"team{number}")
-        certs("issue", "shared")
-        if number % 4:
-            certs("revoke", f"team{number}")
-
-    with ThreadPoolExecutor(12) as pool:
-        list(pool.map(work, range(12)))
-    assert [is_revoked(f"team{n}/client.crt") for n in range(12)] == [n % 4 > 0 for n in range(12)]
-    assert openssl("pkey -in shared/client.key -pubout") == openssl(
-        "x509 -in shared/client.crt -noout -pubkey"
-    )
-    assert "12 certificates" in certs("revoke", "shared")
-    assert Path("shared/client.key").stat().st_mode & 0o777 == 0o600
-
-
-def test_a_server_always_has_the_loopback_names():
-    said = certs("init", "named", "--host", "judge.test", "localhost")
-    assert "as judge.test, localhost, 127.0.0.1, ::1." in said
-
-
-@pytest.mark.parametrize(
-    "words",
-    [
-        [],
-        ["alice", "--server"],
-        ["alice", "--host=judge"],
-        ["../alice"],
-        ["a\x1b[2Jb"],
-        ["x" * 65],
-        ["alice", "--lifetime=0"],
-        ["alice", "--out=tls"],
-        ["opjudge client", "--out=foreign"],
-        ["--server", "--host=a,b"],
-    ],
-)
-def test_a_bad_request_changes_nothing(words):
-    def files():
-        return {p: p.read_bytes() for p in Path().rglob("*") if p.suffix in (".crt", ".key")}
-
-    certs("init", "foreign")
-    before = files()
-    assert "\x1b" not in refusal(opjudge("certs", "issue", *words, "--tls=tls"))
-    assert files() == before
-
-
-def test_encrypted_keys_take_their_passphrase_from_a_file():
-    encrypt("tls/ca.key")
-    encrypt("tls/server.key")
-    encrypt("tls/client.key", "-traditional")
-    Path("secret").write_bytes(f"\ufeff{SECRET}\r\n\r\n".encode())
-    Path("wrong").write_text("incorrect\n")
-    issue = ["certs", "issue", "--server", "--tls=tls"]
-    for command in [issue, ["serve", "--listen=localhost:0", "--tls=tls"]]:
-        assert "--passphrase-file" in refusal(opjudge(*command, start_new_session=True))
-        assert "does not open" in refusal(opjudge(*command, "--passphrase-file=wrong"))
-
-    with serve("tls", "--passphrase-file=secret") as server:
-        with noticed(server, "certificates-reloaded"):
-            certs("issue", "--server", "--passphrase-file=secret")
-        assert "ENCRYPTED" in Path("tls/server.key").read_text()
-        with Judge(server.address, "tls", passphrase_file="secret") as judge:
-            assert passes(judge)
-        with open("secret") as file:
-            flag = f"--passphrase-file=/dev/fd/{file.fileno()}"
-            show = ["sh", "-c", "env; ls -l /proc/$$/fd"]
-            child = opjudge("run", *server.flags, flag, "--", *show, pass_fds=[file.fileno()])
-    assert "OPJUDGE_AGENT" in child.stdout
-    assert os.path.abspath("secret") not in child.stdout
-    assert "horse" not in child.stdout + child.stderr + "".join(server.log)
-
-
-@contextlib.contextmanager
-def typing_on_a_terminal(keys, *words):
-    ours, theirs = pty.openpty()
-    command = ["setsid", "--ctty", "opjudge", *words]
-    with subprocess.Popen(command, stdin=theirs, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            eventually(lambda: not termios.tcgetattr(theirs)[3] & termios.ECHO)
-            shown = os.read(ours, 4096)
-            os.write(ours, keys.encode())
-            yield process
-            assert termios.tcgetattr(theirs)[3] & termios.ECHO
-            os.set_blocking(ours, False)
-            with contextlib.suppress(BlockingIOError):
-                shown += os.read(ours, 4096)
-            assert shown.startswith(b"Passphrase for tls/")
-            assert b"horse" not in shown
-        finally:
-            process.kill()
-            os.close(ours)
-            os.close(theirs)
-
-
-def test_encrypted_keys_take_their_passphrase_from_a_prompt():
-    for stem in ["ca", "server", "client"]:
-        encrypt(f"tls/{stem}.key")
-    line = SECRET + "\n"
-    listen = ["serve", "--listen=localhost:0", "--tls=tls", "--db=results.db", "--workers=1"]
-    with typing_on_a_terminal("\x03", *listen) as interrupted:
-        assert interrupted.wait(120) == 2
-
-    with typing_on_a_terminal(line, *listen) as server:
-        address = next(text for text in server.stderr if "listening on" in text).split()[-1]
-        with typing_on_a_terminal(line, "certs", "issue", "--server", "--tls=tls") as issue:
-            assert issue.wait(120) == 0
-        assert "certificates-reloaded" in next(t for t in server.stderr if "reloaded" in t)
-        run = ["run", "--server", address, "--tls=tls", "--run-id=typed", "sh", "-c", "exit 7"]
-        with typing_on_a_terminal(line, *run) as client:
-            assert client.wait(120) == 7
-    assert stored_runs() == ["typed"]

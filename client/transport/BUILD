@@ -178,6 +178,7 @@ cc_library(
         ":retries",
         ":stream",
         "//client/transport/recording:reader",
+        "//common/wire:sleep",
         "@conda//:absl",
     ],
 )
@@ -190,6 +191,7 @@ cc_library(
     deps = [
         ":connection",
         ":stream",
+        "//common/wire:sleep",
         "@conda//:absl",
     ],
 )

@@ -13,6 +13,7 @@
 #include "client/transport/player.h"
 #include "client/transport/recording/reader.h"
 #include "client/transport/retries.h"
+#include "common/wire/sleep.h"
 
 namespace opjudge {
 namespace {

@@ -1,11 +1,10 @@
 #include "client/transport/retries.h"
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "common/wire/sleep.h"
 
 namespace opjudge {
 namespace {
@@ -39,13 +38,6 @@ absl::Status Retries::Pause(const Stream::Outcome& failure, std::optional<absl::
 void Retries::Reset() {
   pause_ = absl::ZeroDuration();
   waiting_since_ = absl::InfiniteFuture();
-}
-
-void Sleep(absl::Duration duration, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, absl::ToChronoMilliseconds(duration),
-                                         [] { return false; });
 }
 
 }  // namespace opjudge

@@ -30,7 +30,4 @@ class Retries {
   absl::Time waiting_since_ = absl::InfiniteFuture();
 };
 
-// Ends early if stopped.
-void Sleep(absl::Duration duration, const std::stop_token& stop);
-
 }  // namespace opjudge

@@ -35,3 +35,9 @@ cc_library(
     hdrs = ["limits.h"],
     deps = ["@conda//:absl"],
 )
+
+cc_library(
+    name = "sleep",
+    hdrs = ["sleep.h"],
+    deps = ["@conda//:absl"],
+)

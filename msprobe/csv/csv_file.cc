@@ -73,6 +73,7 @@ absl::StatusOr<CsvFile> CsvFile::OpenToAppend(const std::filesystem::path& path,
   }
   std::string first;
   std::getline(in, first);
+  std::erase(first, '"');
   if (absl::StripTrailingAsciiWhitespace(absl::StripPrefix(first, kBom)) != header) {
     return absl::InvalidArgumentError(absl::StrCat(
         path.native(),

@@ -33,11 +33,12 @@ std::string Whereabouts(const v1::Origin& origin) {
 
 }  // namespace
 
+std::string CausePrefix(const v1::Verdict& verdict) {
+  return verdict.status() == v1::STATUS_FAIL ? absl::StrCat(EnumName(verdict.cause()), ": ") : "";
+}
+
 std::vector<OutputResult> OutputResults(const v1::Verdict& verdict) {
-  // The three-way comparison reads the cause, for the failures that no metric shows.
-  const std::string message = verdict.status() == v1::STATUS_FAIL
-                                  ? absl::StrCat(EnumName(verdict.cause()), ": ", verdict.reason())
-                                  : std::string(verdict.reason());
+  const std::string message = absl::StrCat(CausePrefix(verdict), verdict.reason());
   std::vector<OutputResult> rows;
   for (const v1::Output& output : verdict.outputs())
     rows.push_back({output, verdict.status(), message});

@@ -19,6 +19,9 @@ namespace opjudge::msprobe {
 // One row for each of the verdict's outputs, or a single one if it has none.
 std::vector<OutputResult> OutputResults(const v1::Verdict& verdict);
 
+// Begins a row's message. The three-way comparison reads it, for the failures that no metric shows.
+std::string CausePrefix(const v1::Verdict& verdict);
+
 // For one thread at a time.
 class RankTables {
  public:

@@ -211,6 +211,9 @@ RowVerdict JudgeRow(const DetailsRow& device, const DetailsRow* peer, Provenance
 
   const bool other_call = peer != nullptr && peer->dtype != nullptr &&
                           (peer->dtype != device.dtype || peer->elements != device.elements);
+  // Our row is that of an inner call, if that has failed.
+  if (other_call && FailedBy(device, v1::CAUSE_THRESHOLD) && peer->status == v1::STATUS_PASS)
+    return Failed(device.message);
   if (other_call) peer = nullptr;
   std::optional<Criterion> criterion = ChooseHeld(listed, device, peer);
   if (!criterion && peer == nullptr && IsMeasured(device)) {
@@ -218,6 +221,9 @@ RowVerdict JudgeRow(const DetailsRow& device, const DetailsRow* peer, Provenance
                        ? "the peer's row has another dtype or size; check the same calls on both"
                        : "the peer's file has no such row; check the same calls on both",
                    /*incomplete=*/other_call || !device.is_optional());
+  }
+  if (!criterion && peer != nullptr && peer->status == v1::STATUS_SKIP && IsMeasured(device)) {
+    return Skipped(absl::StrCat("the peer has skipped it: ", peer->message), /*incomplete=*/true);
   }
   if (!criterion) return JudgeWithoutMetrics(device, peer, provenance);
   if (!provenance.has_levels) criterion->level = 0;

@@ -26,6 +26,7 @@ cc_library(
     hdrs = ["api_result.h"],
     deps = [
         ":outcome",
+        "//msprobe/csv:rank_tables",
         "//msprobe/csv:tables",
         "//server/sink:cause",
         "@conda//:absl",

@@ -48,6 +48,7 @@ struct Totals {
   uint64_t warned = 0;
   uint64_t failed = 0;
   uint64_t skipped = 0;
+  uint64_t unchecked_earlier = 0;
 };
 
 v1::Status StatusOf(std::string_view word) {
@@ -58,17 +59,24 @@ v1::Status StatusOf(std::string_view word) {
 }
 
 // Drops the jobs that have a row. Those rows count, lest a check pass by being interrupted.
-absl::StatusOr<Tables> Resume(const fs::path& result_file, std::vector<Job>& jobs, Totals& totals) {
+absl::StatusOr<Tables> Resume(const fs::path& result_file, const Dump& dump, std::vector<Job>& jobs,
+                              Totals& totals) {
   absl::flat_hash_set<std::string> checked;
   ABSL_ASSIGN_OR_RETURN(Tables tables, Tables::Resume(result_file, checked));
-  std::erase_if(jobs, [&](const Job& job) { return checked.contains(job.api->name); });
-  ABSL_RETURN_IF_ERROR(ReadCsv(result_file,
-                               std::to_array<std::string_view>(
-                                   {"API name", "Forward Test Success", "Backward Test Success"}),
-                               [&](const CsvRow& row) {
-                                 totals.Add(StatusOf(row.cells[1]), StatusOf(row.cells[2]));
-                                 return absl::OkStatus();
-                               }));
+  std::erase_if(jobs, [&](const Job& job) { return checked.contains(Printable(job.api->name)); });
+  for (const DumpedApi& api : dump.apis) checked.erase(Printable(api.name));
+  if (!checked.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        result_file.native(), " has a row for ", Printable(*std::ranges::min_element(checked)),
+        ", which this dump lacks; resume with the dump that it was made from"));
+  }
+  constexpr auto kColumns = std::to_array<std::string_view>(
+      {"API name", "Forward Test Success", "Backward Test Success", "Message"});
+  ABSL_RETURN_IF_ERROR(ReadCsv(result_file, kColumns, [&](const CsvRow& row) {
+    totals.Add(StatusOf(row.cells[1]), StatusOf(row.cells[2]));
+    if (row.cells[3].starts_with(kUncheckedMark)) ++totals.unchecked_earlier;
+    return absl::OkStatus();
+  }));
   return tables;
 }
 
@@ -103,7 +111,7 @@ absl::StatusOr<int> Check(AccuracyCheck& check) {
   Totals totals;
   std::optional<Tables> tables;
   if (!check.resumed.empty()) {
-    ABSL_ASSIGN_OR_RETURN(tables, Resume(check.resumed, jobs, totals));
+    ABSL_ASSIGN_OR_RETURN(tables, Resume(check.resumed, dump, jobs, totals));
   }
   ABSL_RETURN_IF_ERROR(PlaceDatabase(check));
   const std::array<std::string, 4> command = {"opjudge", "run_ut", "-api_info", check.dump};
@@ -113,6 +121,11 @@ absl::StatusOr<int> Check(AccuracyCheck& check) {
   }
 
   std::vector<std::string> gaps = dump.gaps;
+  if (totals.unchecked_earlier > 0) {
+    gaps.push_back(absl::StrCat(
+        "earlier rows that are marked as unchecked: ", FormatCount(totals.unchecked_earlier),
+        "; delete them from both files to have them replayed"));
+  }
   uint64_t unchecked = 0;
   const auto write_rows = [&](std::span<const Outcome> outcomes) -> absl::Status {
     for (const Outcome& outcome : outcomes) {
@@ -121,7 +134,7 @@ absl::StatusOr<int> Check(AccuracyCheck& check) {
       totals.Add(result.forward, result.backward);
       if (error_data) error_data->Note(outcome);
       if (IsIncomplete(outcome) && ++unchecked <= kShownGaps) {
-        gaps.push_back(absl::StrCat(outcome.name, ": ", result.message));
+        gaps.push_back(absl::StrCat(outcome.name, " is ", result.message));
       }
     }
     return tables->Flush();

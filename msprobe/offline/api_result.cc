@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "msprobe/csv/rank_tables.h"
 #include "server/sink/cause.h"
 
 namespace opjudge::msprobe {
@@ -21,8 +22,9 @@ int Gravity(v1::Status status) {
 }
 
 std::string MessageOf(const v1::Verdict& verdict) {
-  return verdict.reason().empty() ? ""
-                                  : absl::StrCat(verdict.origin().op(), ": ", verdict.reason());
+  return verdict.reason().empty()
+             ? ""
+             : absl::StrCat(CausePrefix(verdict), verdict.origin().op(), ": ", verdict.reason());
 }
 
 const v1::Output* FindOutput(const v1::Verdict& verdict, const OutputSource& source) {
@@ -114,7 +116,8 @@ ApiResult ResultOf(const Outcome& outcome) {
   return {.name = outcome.name,
           .forward = forward.status,
           .backward = backward.status,
-          .message = forward.message.empty() ? backward.message : forward.message,
+          .message = absl::StrCat(IsIncomplete(outcome) ? kUncheckedMark : "",
+                                  forward.message.empty() ? backward.message : forward.message),
           .forward_outputs = std::move(forward.rows),
           .backward_outputs = std::move(backward.rows)};
 }

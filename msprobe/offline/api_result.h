@@ -1,9 +1,14 @@
 #pragma once
 
+#include <string_view>
+
 #include "msprobe/csv/tables.h"
 #include "msprobe/offline/outcome.h"
 
 namespace opjudge::msprobe {
+
+// Begins the message of an API that leaves the check incomplete, for when that is resumed.
+inline constexpr std::string_view kUncheckedMark = "unchecked: ";
 
 // A direction has the gravest status of its calls, and a row the metrics of the call that made it.
 ApiResult ResultOf(const Outcome& outcome);

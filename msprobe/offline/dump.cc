@@ -148,7 +148,8 @@ absl::StatusOr<Dump> Dump::Read(const std::filesystem::path& path) {
   const auto refuse = [&](const auto&... parts) {
     return absl::InvalidArgumentError(Printable(absl::StrCat(path.native(), " ", parts...)));
   };
-  constexpr std::string_view kCure = "; give -api_info the dump.json of one step and rank";
+  constexpr std::string_view kCure =
+      "; give -api_info the dump.json of one step and rank, in UTF-8";
   std::error_code error;
   const uint64_t bytes = std::filesystem::file_size(path, error);
   if (error) return refuse("is no readable file (", error.message(), ")", kCure);
@@ -177,6 +178,11 @@ absl::StatusOr<Dump> Dump::Read(const std::filesystem::path& path) {
                           : refuse(damage, kCure);
   }
   if (!damage.empty()) {
+    // Any of them may have had its backward in what is lost.
+    for (DumpedApi& api : dump.apis) {
+      if (api.backward.state == DumpEntry::State::kAbsent)
+        api.backward.state = DumpEntry::State::kBroken;
+    }
     dump.gaps.push_back(absl::StrCat(path.native(), " ", damage,
                                      ", so later entries are missing; copy or dump it again"));
   }

@@ -108,8 +108,9 @@ int Results::Conclude() {
     findings_->OnUnfinished(absl::OkStatus());
   }
   Flush();
-  const int status = findings_->Conclude(kRunName);
+  int status = findings_->Conclude(kRunName);
   if (!absent_ranks_.empty()) {
+    if (status == 0) status = kExitMisusedOrIncomplete;
     Say(absl::StrCat("no call came from these of rank_list: ", absl::StrJoin(absent_ranks_, ", ")));
   }
   if (const std::vector<std::string_view> unmet = white_list_.Unmet(); !unmet.empty()) {

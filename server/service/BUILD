@@ -365,6 +365,7 @@ cc_library(
         "//common/tls:revocations",
         "//common/tls:tls_folder",
         "//common/wire:grpc_settings",
+        "//common/wire:sleep",
         "@conda//:absl",
         "@conda//:grpc",
     ],

@@ -1,6 +1,5 @@
 #include "server/service/gate.h"
 
-#include <condition_variable>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -10,6 +9,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
 #include "common/wire/grpc_settings.h"
+#include "common/wire/sleep.h"
 #include "grpc/grpc_security_constants.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/security/tls_credentials_options.h"
@@ -175,7 +175,7 @@ class WatchfulGate final : public Gate {
   }
 
   void Watch(const std::stop_token& stop) {
-    while (Pause(stop)) {
+    while (Sleep(kPollInterval, stop)) {
       if (const absl::Status status = watch_.Refresh() ? PresentIdentity() : absl::OkStatus();
           !status.ok()) {
         Log("certificates-not-reloaded", {{"cause", status.message()}});
@@ -183,13 +183,6 @@ class WatchfulGate final : public Gate {
       guard_->Follow(watch_);
       CancelUnwelcome();
     }
-  }
-
-  bool Pause(const std::stop_token& stop) {
-    std::unique_lock lock(mutex_);
-    std::condition_variable_any().wait_for(lock, stop, absl::ToChronoMilliseconds(kPollInterval),
-                                           [] { return false; });
-    return !stop.stop_requested();
   }
 
   // A cancelled client tries again, and then hears the cause from `Admit`.

@@ -46,9 +46,11 @@ def _file_of(record: Mapping[str, Any]) -> str | None:
     return record.get("data_name") or record.get("datapath") or None
 
 
-def _adjust_records(api: str, args: list[Any]) -> None:
+def _adjust_records(api: str, args: list[Any], keywords: Mapping[str, Any]) -> None:
     """Changes what would be no valid input if it were drawn as recorded."""
     records = {place: value for place, value in enumerate(args) if is_tensor_record(value)}
+    if is_tensor_record(keywords.get("target")):
+        records[1] = keywords["target"]
     if api in _LOSSES_WITH_LABELS and (labels := records.get(1)) and "int" in labels["dtype"]:
         labels["dtype"] = "torch.int64"
         # Of all the negative labels only `ignore_index` is allowed.
@@ -76,7 +78,7 @@ class ArgumentMaker:
 
     def arguments(self, api: str, entry: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         records, keywords = entry["input_args"], entry.get("input_kwargs") or {}
-        _adjust_records(api, records)
+        _adjust_records(api, records, keywords)
         args = [self._value(record) for record in records]
         kwargs = {key: self._value(record) for key, record in keywords.items()}
         if "device" in kwargs:
@@ -85,6 +87,8 @@ class ArgumentMaker:
             del kwargs["memory_format"]
         if api == "__getitem__" and _is_list_of_rows(entry):
             args[1] = list(args[1])
+        if api == "__setitem__" and isinstance(args[1], tuple) and len(args[1]) > args[0].dim():
+            args[1] = list(args[1]) if all(isinstance(i, int) for i in args[1]) else args[1]
         if api == "npu_fusion_attention" and kwargs.get("sparse_mode") in (2, 3, 4):
             mask = keywords.get("atten_mask", {})
             if is_tensor_record(mask) and not _file_of(mask):

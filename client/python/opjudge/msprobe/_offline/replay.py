@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -31,10 +32,29 @@ _NAMESPACES = {
 
 def _look_up(space: str, api: str) -> Callable[..., Any]:
     """The command has found `api` in its table of known APIs."""
-    for namespace in _NAMESPACES[space]:
-        if callable(function := getattr(namespace, api, None)):
-            return function  # type: ignore[no-any-return]
-    raise Skip(f"this PyTorch has no {space}.{api}")
+    found = [getattr(namespace, api, None) for namespace in _NAMESPACES[space]]
+    functions = [function for function in found if callable(function)]
+    if not functions:
+        raise Skip(f"this PyTorch has no {space}.{api}")
+
+    def first_that_fits(*args: Any, **kwargs: Any) -> Any:
+        for function in functions[:-1]:
+            try:
+                return function(*args, **kwargs)
+            except (TypeError, RuntimeError) as error:
+                if not isinstance(error, TypeError) and "now removed" not in str(error):
+                    raise
+        return functions[-1](*args, **kwargs)
+
+    return first_that_fits
+
+
+@contextlib.contextmanager
+def _reading_entry() -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, AttributeError, OSError) as error:
+        raise Skip(f"its entry in the dump is malformed ({error!r})", incomplete=True) from error
 
 
 def _flatten(value: object) -> Iterator[Any]:
@@ -86,7 +106,8 @@ def _skipped(error: Exception) -> Report:
     return {
         "skip": f"the replay raised {type(error).__name__}: {first_line}",
         "raised": True,
-        "incomplete": isinstance(error, MemoryError | torch.OutOfMemoryError),
+        "incomplete": isinstance(error, MemoryError | torch.OutOfMemoryError)
+        or "DefaultCPUAllocator" in first_line,
     }
 
 
@@ -123,15 +144,17 @@ class Replayer:
         try:
             with torch.set_grad_enabled(backward is not None):
                 function = _look_up(space, api)
-                args, kwargs = self._maker.arguments(api, forward)
-                outputs = self._forward(function, args, kwargs, _autocast_dtype(forward))
+                with _reading_entry():
+                    args, kwargs = self._maker.arguments(api, forward)
+                    autocast = _autocast_dtype(forward)
+                outputs = self._forward(function, args, kwargs, autocast)
             report[direction] = self._describe(outputs)
             direction = "backward"
             if backward is not None and "out" in kwargs:
                 raise Skip("a call with `out=` has no backward")
             if backward is not None:
                 named = [x for x in _tensors(list(kwargs.values())) if x.requires_grad]
-                gradients = self._backward(outputs, backward["input"], _tensors(args) + named)
+                gradients = self._backward(outputs, backward, _tensors(args) + named)
                 report[direction] = self._describe(gradients)
         except Exception as error:  # noqa: BLE001 - it costs this API alone
             report[direction] = _skipped(error) | {"calls": self._end_direction()}
@@ -164,13 +187,14 @@ class Replayer:
         return list(_flatten(args[:1] if result is None else result))
 
     def _backward(
-        self, outputs: Sequence[Any], records: Sequence[Any], inputs: Sequence[torch.Tensor]
+        self, outputs: Sequence[Any], entry: Mapping[str, Any], inputs: Sequence[torch.Tensor]
     ) -> list[torch.Tensor | None]:
-        pairs = [
-            (output, self._maker.gradient(record, output))
-            for output, record in zip(outputs, _flatten(records), strict=False)
-            if is_tensor_record(record) and getattr(output, "requires_grad", False)
-        ]
+        with _reading_entry():
+            pairs = [
+                (output, self._maker.gradient(record, output))
+                for output, record in zip(outputs, _flatten(entry["input"]), strict=False)
+                if is_tensor_record(record) and getattr(output, "requires_grad", False)
+            ]
         if not pairs:
             return []
         ends, incoming = zip(*pairs, strict=True)
