@@ -95,7 +95,10 @@ cc_library(
         "//cli:__subpackages__",
         "//msprobe:__subpackages__",
     ],
-    deps = ["@conda//:absl"],
+    deps = [
+        "//common:database_url",
+        "@conda//:absl",
+    ],
 )
 
 cc_library(
@@ -190,6 +193,7 @@ cc_library(
         "//msprobe:__subpackages__",
     ],
     deps = [
+        "//common:database_url",
         "@conda//:absl",
     ],
 )
@@ -208,6 +212,7 @@ cc_library(
         "//server/service:worker_process",
         "//server/sink:archive",
         "//server/sink:forwarding_sink",
+        "//server/sink:open",
         "//server/sink:sqlite_sink",
         "@conda//:absl",
     ],
@@ -340,6 +345,8 @@ cc_library(
         ":messages",
         ":signals",
         ":worker_flags",
+        "//cli/offline:source",
+        "//common:database_url",
         "//common/tls:identity",
         "//common/wire:grpc_settings",
         "//server/service:gate",
@@ -348,6 +355,7 @@ cc_library(
         "//server/service:telemetry",
         "//server/service:worker_process",
         "//server/sink:forwarding_sink",
+        "//server/sink:open",
         "//server/sink:retention",
         "//server/sink:sqlite_sink",
         "@conda//:absl",

@@ -4,11 +4,13 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "common/database_url.h"
 
 namespace opjudge {
 
 std::string OneLine(std::string_view text) {
-  return absl::StrReplaceAll(absl::StripAsciiWhitespace(text), {{"\n", " "}, {"\r", " "}});
+  return absl::StrReplaceAll(WithoutPasswords(absl::StripAsciiWhitespace(text)),
+                             {{"\n", " "}, {"\r", " "}});
 }
 
 void Say(std::string_view text) { std::fprintf(stderr, "opjudge: %s\n", OneLine(text).c_str()); }

@@ -10,6 +10,7 @@
 #include "cli/offline/source.h"
 #include "server/service/server.h"
 #include "server/service/worker_process.h"
+#include "server/sink/open.h"
 #include "server/sink/sqlite_sink.h"
 
 namespace opjudge {
@@ -59,7 +60,7 @@ absl::Status ServerLink::Embed(const DeliveryOptions& options, const SinkWrapper
   for (const std::string& plugin : options.plugins) {
     ABSL_RETURN_IF_ERROR(CheckPlugin(WorkerProgram(), plugin));
   }
-  ABSL_ASSIGN_OR_RETURN(sink_, OpenSqliteSink(options.database, SinkAccess::kWrite));
+  ABSL_ASSIGN_OR_RETURN(sink_, OpenSink(options.database, SinkAccess::kWrite));
   if (wrap_sink) sink_ = wrap_sink(std::move(sink_));
   const Server::Options server{
       .pool = {.program = WorkerProgram(),

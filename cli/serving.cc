@@ -12,14 +12,16 @@
 #include "cli/environment.h"
 #include "cli/installation.h"
 #include "cli/messages.h"
+#include "cli/offline/source.h"
 #include "cli/signals.h"
 #include "cli/worker_flags.h"
+#include "common/database_url.h"
 #include "common/wire/grpc_settings.h"
 #include "server/service/gate.h"
 #include "server/service/metrics_endpoint.h"
 #include "server/service/telemetry.h"
 #include "server/service/worker_process.h"
-#include "server/sink/sqlite_sink.h"
+#include "server/sink/open.h"
 
 namespace opjudge {
 namespace {
@@ -38,14 +40,17 @@ void DropBadPlugins(std::vector<std::string>& plugins) {
   });
 }
 
-void DeleteOldRuns(const Retention& retention, Sink& sink, const Server& server) {
-  if (!retention.deletes()) return;
-  const absl::Status status = ApplyRetention(
-      retention, absl::Now(), sink, [&](const Run& run) { return server.IsOpen(run); },
-      [](const Run& run) {
-        ++Counted().deleted_runs;
-        Log("run-deleted", {{"owner", run.owner}, {"run", run.name}});
-      });
+void TendRuns(const ServeOptions& options, Sink& sink, const Server& server) {
+  const auto is_open = [&](const Run& run) { return server.IsOpen(run); };
+  const auto on_deleted = [](const Run& run) {
+    ++Counted().deleted_runs;
+    Log("run-deleted", {{"owner", run.owner}, {"run", run.name}});
+  };
+  absl::Status status;
+  if (IsDatabaseUrl(options.database)) status = RenewOpenRuns(absl::Now(), sink, is_open);
+  if (status.ok() && options.retention.deletes()) {
+    status = ApplyRetention(options.retention, absl::Now(), sink, is_open, on_deleted);
+  }
   if (!status.ok()) Log("retention-failed", {{"error", status.message()}});
 }
 
@@ -66,7 +71,7 @@ void AwaitEnd(const ServeOptions& options, Signals& signals, Sink& sink, const S
       options.finished ? kFinishedInterval
                        : std::clamp(options.retention.age, absl::Seconds(1), kRetentionInterval);
   do {
-    DeleteOldRuns(options.retention, sink, server);
+    TendRuns(options, sink, server);
   } while (!signals.Await(interval) && !(options.finished && options.finished()));
 }
 
@@ -82,10 +87,11 @@ int Serve(ServeOptions options) {
   std::signal(SIGHUP, SIG_IGN);
   Signals signals({SIGINT, SIGTERM});
   SendLogTo([](std::string_view line) { std::fputs(absl::StrCat(line, "\n").c_str(), stderr); });
-  auto sink = OpenSqliteSink(options.database, SinkAccess::kWrite);
+  auto sink = OpenSink(options.database, SinkAccess::kWrite);
   if (!sink.ok()) return Fail(sink.status());
   if (options.wrap_sink) sink = options.wrap_sink(*std::move(sink));
-  const auto gate = Gate::Open(options.tls, options.database + ".revoked");
+  const std::string file = IsDatabaseUrl(options.database) ? kDefaultDatabase : options.database;
+  const auto gate = Gate::Open(options.tls, file + ".revoked");
   if (!gate.ok()) return Fail(gate.status());
   DropBadPlugins(options.server.pool.plugins);
   const auto server = Server::Listen(options.server, **sink, options.listen, **gate);

@@ -124,3 +124,20 @@ cc_library(
     name = "loss_scaling",
     hdrs = ["loss_scaling.h"],
 )
+
+cc_library(
+    name = "database_url",
+    srcs = ["database_url.cc"],
+    hdrs = ["database_url.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_test(
+    name = "database_url_test",
+    size = "small",
+    srcs = ["database_url_test.cc"],
+    deps = [
+        ":database_url",
+        "@conda//:gtest",
+    ],
+)

@@ -94,6 +94,7 @@ cc_library(
         "//client/transport:connection",
         "//common/tls:identity",
         "//server/sink:archive",
+        "//server/sink:open",
         "//server/sink:run_message",
         "//server/sink:sqlite_sink",
         "@conda//:absl",

@@ -6,8 +6,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
 #include "cli/shell.h"
+#include "server/sink/open.h"
 #include "server/sink/run_message.h"
-#include "server/sink/sqlite_sink.h"
 
 namespace opjudge {
 namespace {
@@ -81,7 +81,7 @@ class RemoteArchive final : public Archive {
 absl::StatusOr<std::unique_ptr<Archive>> OpenArchive(const Source& source) {
   std::unique_ptr<Archive> archive;
   if (source.server.empty()) {
-    ABSL_ASSIGN_OR_RETURN(archive, OpenSqliteSink(source.database, SinkAccess::kRead));
+    ABSL_ASSIGN_OR_RETURN(archive, OpenSink(source.database, SinkAccess::kRead));
   } else {
     ABSL_ASSIGN_OR_RETURN(Connection connection, Connection::Remote(source.server, source.tls));
     archive = ArchiveOfServer(std::make_shared<Connection>(std::move(connection)));

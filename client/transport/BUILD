@@ -71,6 +71,7 @@ cc_library(
         "//common:shared_memory",
         "//common/tls:diagnose",
         "//common/tls:identity",
+        "//common/tls:tcp",
         "//common/tls:tls_folder",
         "//common/wire:grpc_settings",
         "//proto:service",

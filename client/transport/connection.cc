@@ -7,9 +7,12 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "common/tls/diagnose.h"
+#include "common/tls/tcp.h"
 #include "common/tls/tls_folder.h"
 #include "common/wire/grpc_settings.h"
 #include "grpcpp/create_channel.h"
@@ -32,8 +35,7 @@ void Warn(std::string_view text) {
 // The channel to a remote server that has the folder's latest certificates.
 class Connection::Line {
  public:
-  Line(std::string address, TlsFolder folder)
-      : address_(std::move(address)), folder_(std::move(folder)) {
+  Line(Endpoint server, TlsFolder folder) : server_(std::move(server)), folder_(std::move(folder)) {
     if (const std::optional<std::string> warning = folder_.KeyWarning()) Warn(*warning);
     Dial();
   }
@@ -60,13 +62,20 @@ class Connection::Line {
     const auto credentials = grpc::SslCredentials({.pem_root_certs = identity.authority,
                                                    .pem_private_key = identity.key,
                                                    .pem_cert_chain = identity.certificate});
-    stubs_.push_back(v1::JudgeService::NewStub(grpc::CreateCustomChannel(
-        "dns:///" + address_, credentials, ClientArguments(Peer::kRemote))));
+    grpc::ChannelArguments arguments = ClientArguments(Peer::kRemote);
+    std::string target = "dns:///" + server_.address;
+    if (!server_.listed.empty()) {
+      target = "ipv4:" + absl::StrJoin(server_.listed, ",");
+      // Each certificate must be for this name.
+      arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, server_.host);
+    }
+    stubs_.push_back(
+        v1::JudgeService::NewStub(grpc::CreateCustomChannel(target, credentials, arguments)));
     const std::optional<std::string> warning = folder_.ExpiryWarning();
     if (warning && !std::exchange(warned_of_expiry_, true)) Warn(*warning);
   }
 
-  const std::string address_;
+  const Endpoint server_;
   std::mutex mutex_;
   TlsFolder folder_;
   // Other threads may still use the earlier ones. gRPC closes their connections once they are idle.
@@ -76,11 +85,12 @@ class Connection::Line {
 };
 
 absl::StatusOr<Connection> Connection::Remote(std::string address, const TlsOptions& tls) {
-  ABSL_RETURN_IF_ERROR(CheckAddress(address));
+  if (!absl::StrContains(address, '@')) ABSL_RETURN_IF_ERROR(CheckAddress(address));
+  ABSL_ASSIGN_OR_RETURN(Endpoint server, ParseEndpoint(address));
   ABSL_ASSIGN_OR_RETURN(TlsFolder folder, TlsFolder::Open(tls, TlsRole::kClient));
   InitializeGrpc();
   Connection connection;
-  connection.line_ = std::make_shared<Line>(address, std::move(folder));
+  connection.line_ = std::make_shared<Line>(std::move(server), std::move(folder));
   connection.address_ = std::move(address);
   return connection;
 }
@@ -108,10 +118,12 @@ absl::StatusOr<std::string> Connection::OpenRun(const v1::OpenRunRequest& reques
 }
 
 bool Connection::IsTransient(absl::StatusCode code) const {
-  // The codes that gRPC itself gives to a connection that breaks or a server that shuts down.
   using enum absl::StatusCode;
-  return !embedded() && (code == kUnavailable || code == kCancelled || code == kDeadlineExceeded ||
-                         code == kInternal || code == kUnknown);
+  // Even an embedded server's database may be away.
+  if (code == kUnavailable) return true;
+  // The codes that gRPC itself gives to a connection that breaks or a server that shuts down.
+  return !embedded() &&
+         (code == kCancelled || code == kDeadlineExceeded || code == kInternal || code == kUnknown);
 }
 
 absl::Status Connection::Explain(const absl::Status& failure) const {
@@ -119,7 +131,7 @@ absl::Status Connection::Explain(const absl::Status& failure) const {
   if (absl::IsUnimplemented(failure)) {
     return {failure.code(), absl::StrCat(address_, " is not an opjudge server; check --server")};
   }
-  if (!IsTransient(failure.code())) {
+  if (!IsTransient(failure.code()) || absl::StrContains(failure.message(), " the database ")) {
     return {failure.code(), absl::StrCat("the server at ", address_, " says: ", failure.message())};
   }
   absl::Status diagnosis = DiagnoseConnection(address_, line_->identity(), kDiagnosisTimeout);

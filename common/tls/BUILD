@@ -23,6 +23,7 @@ cc_library(
     name = "tcp",
     srcs = ["tcp.cc"],
     hdrs = ["tcp.h"],
+    visibility = USERS,
     deps = [
         "//common:file_descriptor",
         "@conda//:absl",

@@ -1,5 +1,6 @@
 #include "common/tls/tcp.h"
 
+#include <arpa/inet.h>
 #include <netdb.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -15,6 +16,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 
 namespace opjudge {
@@ -53,9 +55,7 @@ int Connect(int socket, const addrinfo& address, absl::Time deadline) {
   return getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
 }
 
-}  // namespace
-
-absl::StatusOr<Endpoint> ParseEndpoint(const std::string& address) {
+absl::StatusOr<Endpoint> ParseHostAndPort(const std::string& address) {
   const size_t colon = address.rfind(':');
   std::string host = address.substr(0, colon);
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
@@ -70,7 +70,7 @@ absl::StatusOr<Endpoint> ParseEndpoint(const std::string& address) {
   return Endpoint{address, std::move(host), absl::StrCat(port)};
 }
 
-absl::StatusOr<FileDescriptor> ConnectTcp(const Endpoint& endpoint, absl::Time deadline) {
+absl::StatusOr<FileDescriptor> ConnectToHost(const Endpoint& endpoint, absl::Time deadline) {
   ABSL_ASSIGN_OR_RETURN(const Addresses addresses, Resolve(endpoint, deadline));
   int error = 0;
   for (const addrinfo* next = addresses.get(); next != nullptr; next = next->ai_next) {
@@ -92,6 +92,36 @@ absl::StatusOr<FileDescriptor> ConnectTcp(const Endpoint& endpoint, absl::Time d
       error == ETIMEDOUT ? absl::StatusCode::kDeadlineExceeded : absl::StatusCode::kUnavailable,
       absl::StrCat("cannot reach ", endpoint.address, ": ", std::generic_category().message(error),
                    "; check the address and the firewalls on the way"));
+}
+
+bool IsIpv4AndPort(const std::string& address) {
+  const absl::StatusOr<Endpoint> endpoint = ParseHostAndPort(address);
+  in_addr ignored{};
+  return endpoint.ok() && inet_pton(AF_INET, endpoint->host.c_str(), &ignored) == 1;
+}
+
+}  // namespace
+
+absl::StatusOr<Endpoint> ParseEndpoint(const std::string& address) {
+  const size_t at = address.find('@');
+  if (at == std::string::npos) return ParseHostAndPort(address);
+  Endpoint endpoint{.address = address,
+                    .host = address.substr(0, at),
+                    .listed = absl::StrSplit(address.substr(at + 1), ',')};
+  if (at > 0 && std::ranges::all_of(endpoint.listed, IsIpv4AndPort)) return endpoint;
+  return absl::InvalidArgumentError(absl::StrCat(
+      "'", address, "' is not a list of replicas; write it as HOST@IPV4:PORT,IPV4:PORT"));
+}
+
+absl::StatusOr<FileDescriptor> ConnectTcp(const Endpoint& endpoint, absl::Time deadline) {
+  if (endpoint.listed.empty()) return ConnectToHost(endpoint, deadline);
+  absl::StatusOr<FileDescriptor> tcp;
+  for (auto left = std::ssize(endpoint.listed); const std::string& address : endpoint.listed) {
+    ABSL_ASSIGN_OR_RETURN(const Endpoint replica, ParseHostAndPort(address));
+    tcp = ConnectToHost(replica, absl::Now() + (deadline - absl::Now()) / left--);
+    if (tcp.ok()) break;
+  }
+  return tcp;
 }
 
 bool WaitForSocket(int socket, int events, absl::Time deadline) {

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -14,8 +15,11 @@ struct Endpoint {
   std::string address;  // as the user wrote it
   std::string host;     // without the brackets of an IPv6 address
   std::string port;
+  // Each IPV4:PORT that stands in for the host's own addresses and the port.
+  std::vector<std::string> listed;
 };
 
+// From HOST:PORT, or from HOST@IPV4:PORT,IPV4:PORT... for replicas that no name leads to.
 absl::StatusOr<Endpoint> ParseEndpoint(const std::string& address);
 
 // Tries each address of the host. The socket does not block.

@@ -59,6 +59,12 @@ grpc::ChannelArguments ClientArguments(Peer peer) {
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1'000);
   // Despite its name, this is the time that one attempt to connect may take.
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 5'000);
+  if (peer == Peer::kRemote) {
+    // Each stream goes to the next of the name's addresses that answers.
+    arguments.SetLoadBalancingPolicyName("round_robin");
+    // A replica that is replaced comes back at another address.
+    arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 5'000);
+  }
   return arguments;
 }
 

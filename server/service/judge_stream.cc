@@ -153,6 +153,9 @@ void JudgeStream::WriteResponses() {
   }
   std::lock_guard lock(mutex_);
   failure_.Update(status);
+  // An outage of the database ends the stream as the server's own would, so the client waits it
+  // out.
+  if (absl::IsUnavailable(status)) leaving_.Update(status);
   InterruptIfDone();
   changed_.notify_one();
 }
@@ -172,7 +175,7 @@ absl::Status JudgeStream::WriteVerdicts(std::span<const absl::StatusOr<Batch>> s
     }
   }
   // The stream's status would come too late: the reader may be waiting for the client's next word.
-  response->set_failure(failure.message());
+  if (!absl::IsUnavailable(failure)) response->set_failure(failure.message());
   std::unique_lock lock(mutex_);
   has_stored_ = true;
   lock.unlock();

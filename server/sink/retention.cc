@@ -6,6 +6,16 @@
 
 namespace opjudge {
 
+absl::Status RenewOpenRuns(absl::Time now, Sink& sink,
+                           absl::FunctionRef<bool(const Run&)> is_open) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Sink::Activity> runs, sink.ListActivity());
+  for (const auto& [run, updated] : runs) {
+    if (now - updated < Retention::kGrace / 6) break;
+    if (is_open(run)) ABSL_RETURN_IF_ERROR(sink.OpenRun(run).status());
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ApplyRetention(const Retention& retention, absl::Time now, Sink& sink,
                             absl::FunctionRef<bool(const Run&)> spared,
                             absl::FunctionRef<void(const Run&)> on_deleted) {

@@ -23,6 +23,10 @@ struct Retention {
   uint64_t bytes = UINT64_MAX;
 };
 
+// Marks the open runs that have long been quiet as written now. Called every few minutes, it keeps
+// them within their grace for the other replicas, which cannot see this one's streams.
+absl::Status RenewOpenRuns(absl::Time now, Sink& sink, absl::FunctionRef<bool(const Run&)> is_open);
+
 // Deletes the runs that were written the longest ago, until both limits hold, but none that is
 // `spared`.
 absl::Status ApplyRetention(const Retention& retention, absl::Time now, Sink& sink,

@@ -7,7 +7,7 @@
 #include "absl/time/clock.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "server/sink/sqlite_sink.h"
+#include "server/sink/suite.h"
 
 namespace opjudge {
 namespace {
@@ -15,14 +15,16 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-class RetentionTest : public testing::Test {
+class RetentionTest : public SinkTest {
  protected:
   void SetUp() override {
     for (const char* name : {"a", "b", "c"}) ASSERT_EQ(Write(Join(name), 25'000), absl::OkStatus());
   }
 
   Sink::ClientKey Join(const std::string& name) {
-    return sink_->OpenClient(sink_->OpenRun({.name = name}).value(), {.id = name}).value();
+    const Sink::ClientKey client = opjudge::Join(*sink_, name, name);
+    EXPECT_EQ(sink_->CloseClient(client, {}), absl::OkStatus());
+    return client;
   }
 
   absl::Status Write(Sink::ClientKey client, int count) {
@@ -45,7 +47,7 @@ class RetentionTest : public testing::Test {
     return deleted;
   }
 
-  const std::unique_ptr<Sink> sink_ = OpenSqliteSink("", SinkAccess::kWrite).value();
+  const std::unique_ptr<Sink> sink_ = Open();
 };
 
 TEST_F(RetentionTest, DeletesNothingByDefault) {
@@ -70,6 +72,14 @@ TEST_F(RetentionTest, ARunThatWasWrittenMeanwhileStays) {
   const Sink::Activity listed = sink_->ListActivity()->front();
   Join(listed.run.name);
   EXPECT_FALSE(sink_->DeleteRun(listed).value());
+}
+
+TEST_F(RetentionTest, OnlyOpenRunsThatHaveBeenQuietAreRenewed) {
+  const auto is_open = [](const opjudge::Run& run) { return run.name == "a"; };
+  ASSERT_EQ(RenewOpenRuns(absl::Now(), *sink_, is_open), absl::OkStatus());
+  EXPECT_EQ(sink_->ListActivity()->back().run.name, "c");
+  ASSERT_EQ(RenewOpenRuns(absl::Now() + Retention::kGrace / 2, *sink_, is_open), absl::OkStatus());
+  EXPECT_EQ(sink_->ListActivity()->back().run.name, "a");
 }
 
 TEST_F(RetentionTest, ADeletedClientsKeyStandsForNoOther) {

@@ -12,12 +12,39 @@ namespace {
 // SQLite takes a null pointer for NULL, even with a size of 0.
 const char* NonNull(std::string_view text) { return text.empty() ? "" : text.data(); }
 
-}  // namespace
+class Row final : public sql::Row {
+ public:
+  explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
 
-std::string_view Row::Text(int column) const {
-  const auto* data = static_cast<const char*>(sqlite3_column_blob(statement_, column));
-  return {data, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
-}
+  bool IsNull(int column) const override {
+    return sqlite3_column_type(statement_, column) == SQLITE_NULL;
+  }
+  int64_t Integer(int column) const override { return sqlite3_column_int64(statement_, column); }
+  std::string_view Text(int column) const override {
+    const auto* data = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+    return {data, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
+  }
+
+ private:
+  sqlite3_stmt* statement_;
+};
+
+struct Bind {
+  int operator()(std::string_view text) const {
+    return sqlite3_bind_text64(statement, index, NonNull(text), text.size(), SQLITE_STATIC,
+                               SQLITE_UTF8);
+  }
+  int operator()(sql::Bytes bytes) const {
+    return sqlite3_bind_blob64(statement, index, NonNull(bytes.data), bytes.data.size(),
+                               SQLITE_STATIC);
+  }
+  int operator()(int64_t number) const { return sqlite3_bind_int64(statement, index, number); }
+
+  sqlite3_stmt* statement;
+  int index;
+};
+
+}  // namespace
 
 absl::StatusOr<Connection> Connection::Open(const std::string& location, int flags,
                                             std::string name) {
@@ -55,26 +82,11 @@ absl::Status Connection::Error(int code) const {
       return absl::FailedPreconditionError(
           absl::StrCat(name_, " is not an opjudge database; choose another --db"));
     case SQLITE_CORRUPT:
-      return absl::DataLossError(
-          absl::StrCat("the database ", name_, " is damaged; restore it, or choose another --db"));
+      return Damaged();
     default:
       return absl::InternalError(absl::StrCat("cannot use the database ", name_, ": ",
                                               sqlite3_errmsg(handle()), "; choose another --db"));
   }
-}
-
-int Connection::Bind(sqlite3_stmt* statement, int index, std::string_view text) {
-  return sqlite3_bind_text64(statement, index, NonNull(text), text.size(), SQLITE_STATIC,
-                             SQLITE_UTF8);
-}
-
-int Connection::Bind(sqlite3_stmt* statement, int index, Bytes bytes) {
-  return sqlite3_bind_blob64(statement, index, NonNull(bytes.data), bytes.data.size(),
-                             SQLITE_STATIC);
-}
-
-int Connection::Bind(sqlite3_stmt* statement, int index, int64_t number) {
-  return sqlite3_bind_int64(statement, index, number);
 }
 
 sqlite3_stmt* Connection::Prepare(const char* sql) {
@@ -87,7 +99,13 @@ sqlite3_stmt* Connection::Prepare(const char* sql) {
   return statement.get();
 }
 
-absl::Status Connection::Step(sqlite3_stmt* statement, Visitor visit) const {
+absl::Status Connection::Run(const char* sql, std::span<const sql::Parameter> parameters,
+                             Visitor visit) {
+  sqlite3_stmt* statement = Prepare(sql);
+  if (statement == nullptr) return LastError();
+  for (int index = 0; const sql::Parameter& parameter : parameters) {
+    if (std::visit(Bind{statement, ++index}, parameter) != SQLITE_OK) return LastError();
+  }
   const absl::Cleanup reset = [statement] { sqlite3_reset(statement); };
   int code = sqlite3_step(statement);
   for (; code == SQLITE_ROW; code = sqlite3_step(statement)) {
@@ -96,8 +114,8 @@ absl::Status Connection::Step(sqlite3_stmt* statement, Visitor visit) const {
   return code == SQLITE_DONE ? absl::OkStatus() : Error(code);
 }
 
-absl::Status Connection::Transact(const char* begin, absl::FunctionRef<absl::Status()> body) {
-  ABSL_RETURN_IF_ERROR(Execute(begin));
+absl::Status Connection::Write(absl::FunctionRef<absl::Status()> body) {
+  ABSL_RETURN_IF_ERROR(Execute("BEGIN IMMEDIATE"));
   absl::Status status = body();
   if (status.ok()) status = Execute("COMMIT");
   // After some errors SQLite has rolled back already.

@@ -79,7 +79,7 @@ DROP TABLE run;
 ALTER TABLE new_run RENAME TO run;
 CREATE TABLE new_client (
   key INTEGER PRIMARY KEY AUTOINCREMENT,
-  id TEXT NOT NULL,  -- unique for its owner; 'deleted-KEY' while its run is being deleted
+  id TEXT NOT NULL,  -- unique for its owner
   run INTEGER NOT NULL REFERENCES run,
   host TEXT NOT NULL,
   -- Counts of its verdicts, so that listing runs reads none.
@@ -125,11 +125,6 @@ constexpr std::array<const char*, kSchemaVersion - 1> kStandIns = {
 
 // Says what SQLite would sum up as "unable to open database file".
 absl::Status CheckPath(const std::string& path, SinkAccess access) {
-  if (path.starts_with("postgresql://") || path.starts_with("postgres://")) {
-    // The URL may hold a password, so it is not repeated.
-    return absl::UnimplementedError(
-        "PostgreSQL is not supported; give --db the path of an SQLite file");
-  }
   std::error_code error;
   const fs::file_status file = fs::status(path, error);
   if (!fs::status_known(file)) {
@@ -198,16 +193,14 @@ absl::StatusOr<int64_t> SchemaVersion(Connection& database, const std::string& p
   ABSL_RETURN_IF_ERROR(database.Query(
       "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
       "FROM pragma_application_id, pragma_user_version",
-      [&](const sqlite::Row& row) {
+      [&](const sql::Row& row) {
         version = row.Integer(1);
         const bool empty = row.Integer(0) == 0 && version == 0 && row.Integer(2) == 0;
         const bool ours = row.Integer(0) == kApplicationId && version > 0;
         return empty || ours ? absl::OkStatus() : database.Error(SQLITE_NOTADB);
       }));
   if (version <= kSchemaVersion) return version;
-  return absl::FailedPreconditionError(absl::StrCat("a newer opjudge wrote the database ", path,
-                                                    " (schema ", version, ", not ", kSchemaVersion,
-                                                    "); upgrade opjudge, or choose another --db"));
+  return sql::NewerSchema(path, version, kSchemaVersion);
 }
 
 absl::Status EnableLog(Connection& database) {

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "server/sink/access.h"
 #include "server/sink/sqlite.h"
-#include "server/sink/sqlite_sink.h"
 
 namespace opjudge {
 

@@ -1,18 +1,13 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "server/sink/access.h"
 #include "server/sink/sink.h"
 
 namespace opjudge {
-
-enum class SinkAccess : std::uint8_t {
-  kRead,   // the database must exist, and is left as it is
-  kWrite,  // creates it if need be, and fails at once if it cannot be written
-};
 
 // An empty path gives a private database that is gone when the sink is.
 absl::StatusOr<std::unique_ptr<Sink>> OpenSqliteSink(const std::string& path, SinkAccess access);
