@@ -10,7 +10,7 @@ bench() {
     "")
       python "$scripts/compare.py"
       python "$scripts/compare.py" t5 vit --steps 6
-      for name in overhead commands cpp kernel wire; do (bench "$name"); done
+      for name in overhead commands cpp kernel wire sizing; do (bench "$name"); done
       ;;
     steps) python "$scripts/compare.py" "${@:2}" ;;
     overhead | commands) python "$scripts/$1.py" "${@:2}" ;;
@@ -19,6 +19,11 @@ bench() {
       LD_PRELOAD=$root/bazel-bin/stage/opjudge/lib/libopjudge.so "$root/bazel-bin/tests/bench/cpp_bench"
       ;;
     kernel) "$root/bazel-bin/tests/bench/kernel_bench" "${@:2}" ;;
+    sizing)
+      build //tests/bench:sink_bench
+      OPJUDGE_POSTGRES=$(environment postgres) python "$scripts/sizing.py" \
+        "$root/bazel-bin/tests/bench/sink_bench"
+      ;;
     wire) cd "$root/bazel-bin" && cli/wire_bench ;;
     *) die "there is no benchmark '$1'; see ./dev --help" ;;
   esac

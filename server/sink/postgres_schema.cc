@@ -108,7 +108,9 @@ absl::Status Migrate(Connection& database, Migrations migrations) {
     // IF NOT EXISTS would still need the right to create one.
     ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> has_schema,
                           database.Number("SELECT 1 FROM pg_namespace WHERE nspname = 'opjudge'"));
-    if (!has_schema) ABSL_RETURN_IF_ERROR(database.ExecuteScript("CREATE SCHEMA opjudge"));
+    if (!has_schema) {
+      ABSL_RETURN_IF_ERROR(database.ExecuteScript("CREATE SCHEMA opjudge"));
+    }
     for (const char* migration : migrations.subspan(version)) {
       ABSL_RETURN_IF_ERROR(database.ExecuteScript(migration));
     }

@@ -11,7 +11,8 @@ absl::Status RenewOpenRuns(absl::Time now, Sink& sink,
   ABSL_ASSIGN_OR_RETURN(const std::vector<Sink::Activity> runs, sink.ListActivity());
   for (const auto& [run, updated] : runs) {
     if (now - updated < Retention::kGrace / 6) break;
-    if (is_open(run)) ABSL_RETURN_IF_ERROR(sink.OpenRun(run).status());
+    if (!is_open(run)) continue;
+    ABSL_RETURN_IF_ERROR(sink.OpenRun(run).status());
   }
   return absl::OkStatus();
 }

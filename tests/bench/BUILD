@@ -21,3 +21,12 @@ cc_binary(
         "@conda//:torch",
     ],
 )
+
+cc_binary(
+    name = "sink_bench",
+    srcs = ["sink_bench.cc"],
+    deps = [
+        "//server/sink:open",
+        "@conda//:absl",
+    ],
+)
