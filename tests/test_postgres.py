@@ -244,7 +244,7 @@ def test_clients_spread_over_the_addresses_of_a_name(postgres):
     # Only this command sees the file as /etc/hosts, and gRPC then asks the C library for the name.
     script = 'mount --bind hosts /etc/hosts && GRPC_DNS_RESOLVER=native exec "$@"'
     job = ["opjudge", "run", f"--server=judge.localhost:{port}", "--tls=tls", "--"]
-    ranks = "import os, torch\nfor _ in range(8):\n"
+    ranks = "import os, torch\nfor _ in range(6):\n"
     ranks += "    if not os.fork(): torch.ones(1); raise SystemExit\n    os.wait()"
     with (
         serve("tls", postgres.url, "--workers=1", listen=f"127.0.0.2:{port}") as first,

@@ -207,6 +207,7 @@ cc_library(
         ":captured_process",
         ":intake",
         ":relay",
+        ":retries",
         ":stream",
         "//common:channel",
         "//proto:messages",

@@ -7,11 +7,14 @@
 #include <thread>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "client/transport/captured_process.h"
 #include "client/transport/intake.h"
 #include "client/transport/relay.h"
+#include "client/transport/retries.h"
 #include "client/transport/stream.h"
 #include "proto/opjudge/v1/local.pb.h"
 
@@ -96,14 +99,28 @@ class Session {
     return status;
   }
 
-  // This server is never away, and its workers read the process's memory themselves.
+  // This server is never away, but its database may be. The calls then wait in memory.
   absl::Status DeliverEmbedded() {
+    Retries retries(*agent_.connection());
+    while (true) {
+      const Stream::Outcome outcome = RunEmbedded();
+      if (outcome.status.ok() || outcome.fault != Stream::Fault::kAway) return outcome.status;
+      agent_.notices().OnOutage(this, absl::Now(), /*refused=*/false, outcome.status.message());
+      const bool process_waits = process_.backlog().awaited_end() > process_.settled();
+      ABSL_RETURN_IF_ERROR(retries.Pause(outcome, agent_.Patience(process_waits), agent_.abort()));
+      process_.backlog().ForgetAnswers();
+    }
+  }
+
+  // The workers read the process's memory themselves.
+  Stream::Outcome RunEmbedded() {
     v1::Hello hello = process_.hello();
     hello.set_shared_memory(agent_.connection()->Share(process_.memory()));
     Stream stream(*agent_.connection(), agent_.abort());
-    if (!stream.Open(hello)) return stream.Finish().status;
+    if (!stream.Open(hello)) return stream.Finish();
+    agent_.notices().OnRecovery(this);
     const auto settle = [this](auto verdicts) { return process_.Settle(verdicts); };
-    return stream.Run(process_.memory(), process_.backlog(), settle).status;
+    return stream.Run(process_.memory(), process_.backlog(), settle);
   }
 
   absl::Status DeliverRemote() {
