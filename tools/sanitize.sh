@@ -9,7 +9,7 @@ set_sanitizer_options() {
 
 # Runs end-to-end tests with sanitized programs. Capture stays as it is, since Python loads it.
 sanitize_end_to_end() {
-  build //tests/simulator
+  prepare_end_to_end
   bazel build --config=asan //cli:opjudge //server/replay:opjudge-worker
   local folder=$root/bazel-asan-bin/end-to-end status=0
   rm -rf "$folder"
