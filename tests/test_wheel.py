@@ -136,7 +136,7 @@ def test_it_describes_itself(wheel, package):
     assert re.fullmatch(rf"opjudge-[\d.]+\+torch{NEEDED}-cp310-abi3-manylinux_2_.*", wheel.name)
     assert (package / "py.typed").exists()
     (licences,) = package.parent.glob("opjudge-*.dist-info/licenses")
-    for name in ("libgrpc", "libseccomp", "openssl", "plotly"):
+    for name in ("libgrpc", "libseccomp", "libstdcxx", "openssl", "plotly"):
         assert list((licences / name).iterdir())
 
 

@@ -30,6 +30,7 @@ cc_library(
     deps = [
         ":dtype",
         ":enum_names",
+        ":is_number",
         "//common:layout",
         "//common:upb",
         "@conda//:torch",
@@ -102,4 +103,9 @@ cc_library(
     name = "swap_rows",
     hdrs = ["swap_rows.h"],
     deps = ["@conda//:torch"],
+)
+
+cc_library(
+    name = "is_number",
+    hdrs = ["is_number.h"],
 )

@@ -10,6 +10,7 @@
 
 #include "common/aten/dtype.h"
 #include "common/aten/enum_names.h"
+#include "common/aten/is_number.h"
 #include "common/layout.h"
 #include "common/upb.h"
 
@@ -31,12 +32,6 @@ std::span<const Value* const> ItemsOf(const Value* list) {
 c10::ScalarType ScalarTypeOf(int dtype) {
   if (const auto type = ToScalarType(dtype)) return *type;
   throw BindError("the server's PyTorch lacks one of the call's dtypes");
-}
-
-// `isScalar` overlooks integers past the range of int64, which older versions of PyTorch lack.
-bool IsNumber(const auto& value) {
-  if constexpr (requires { value.isUnsigned(); }) return value.isScalar() || value.isUnsigned();
-  return value.isScalar();
 }
 
 // Whether the client's schema gives the argument this value by default. If so, an argument that

@@ -98,6 +98,7 @@ cc_library(
         ":invocation",
         ":replay",
         "//common:upb",
+        "//common/aten:is_number",
         "//server/standards:values",
         "@conda//:torch",
     ],

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "common/aten/is_number.h"
 #include "common/upb.h"
 
 namespace opjudge {
@@ -15,8 +16,7 @@ using c10::IValue;
 
 at::Tensor AsTensor(const IValue& value) {
   if (value.isTensor()) return value.toTensor();
-  return value.isScalar() || value.isUnsigned() ? c10::scalar_to_tensor(value.toScalar())
-                                                : at::Tensor();
+  return IsNumber(value) ? c10::scalar_to_tensor(value.toScalar()) : at::Tensor();
 }
 
 bool SameBlob(const at::Tensor& a, const at::Tensor& b) {

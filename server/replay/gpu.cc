@@ -6,6 +6,7 @@
 #include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <c10/util/ScopeExit.h>
+#include <torch/headeronly/version.h>
 
 #include <algorithm>
 #include <functional>
@@ -65,6 +66,26 @@ void TryLibraries(c10::Device device) {
   }
 }
 
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 10
+
+size_t TotalBytes(c10::Device device) {
+  return c10::getDeviceAllocator(device.type())->getMemoryInfo(device.index()).second;
+}
+
+void EmptyCache(c10::Device device) { c10::getDeviceAllocator(device.type())->emptyCache(); }
+
+#else
+
+[[noreturn]] void RefuseOldPytorch() {
+  throw std::runtime_error("replaying on a GPU needs PyTorch 2.10 or later");
+}
+
+size_t TotalBytes(c10::Device /*device*/) { RefuseOldPytorch(); }
+
+void EmptyCache(c10::Device /*device*/) { RefuseOldPytorch(); }
+
+#endif
+
 }  // namespace
 
 int CountGpus(c10::DeviceType type) {
@@ -84,9 +105,7 @@ Gpu::Gpu(c10::Device device, uint64_t min_call_bytes,
   c10::impl::VirtualGuardImpl(device.type()).setDevice(device);
   ForbidReducedPrecision();
   TryLibraries(device);
-  const size_t total_bytes =
-      c10::getDeviceAllocator(device.type())->getMemoryInfo(device.index()).second;
-  blobs_ = std::make_unique<DeviceBlobs>(device, total_bytes / kBlobShare);
+  blobs_ = std::make_unique<DeviceBlobs>(device, TotalBytes(device) / kBlobShare);
   meter_ = open_meter(device.index());
   SetDeviceMeter(meter_.get());
 } catch (const std::exception& error) {
@@ -145,7 +164,7 @@ void Gpu::NotePassOnCpu(const Invocation& call, const Verdict& verdict) {
 void Gpu::Release() {
   Await();
   blobs_->Clear();
-  c10::getDeviceAllocator(device_.type())->emptyCache();
+  EmptyCache(device_);
 }
 
 bool Gpu::Takes(const Invocation& call) const {

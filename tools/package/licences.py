@@ -32,7 +32,12 @@ def gather(libraries: Iterable[Path], prefix: Path, folder: Path) -> None:
         texts = Path(record["extracted_package_dir"], "info/licenses")
         if not texts.parent.is_dir():
             raise SystemExit(f"dev: {texts.parent} is gone; delete {prefix} to install it anew")
-        # Some, such as SQLite, come with no text.
+        own = folder / record["name"]
         if texts.is_dir():
-            shutil.copytree(texts, folder / record["name"])
+            shutil.copytree(texts, own)
+        # GCC's libraries install theirs instead.
+        for name in record["files"]:
+            if name.startswith("share/licenses/"):
+                own.mkdir(exist_ok=True)
+                shutil.copy(prefix / name, own)
     (folder / "INDEX").write_text("\n".join(index) + "\n")
