@@ -27,10 +27,10 @@ cc_library(
     name = "decode",
     srcs = ["decode.cc"],
     hdrs = ["decode.h"],
+    implementation_deps = [":is_number"],
     deps = [
         ":dtype",
         ":enum_names",
-        ":is_number",
         "//common:layout",
         "//common:upb",
         "@conda//:torch",

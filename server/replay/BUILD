@@ -94,11 +94,11 @@ cc_library(
     name = "claims",
     srcs = ["claims.cc"],
     hdrs = ["claims.h"],
+    implementation_deps = ["//common/aten:is_number"],
     deps = [
         ":invocation",
         ":replay",
         "//common:upb",
-        "//common/aten:is_number",
         "//server/standards:values",
         "@conda//:torch",
     ],
