@@ -62,7 +62,7 @@ std::string Header(const std::vector<Entry>& entries) {
 
 absl::Status WriteSafetensors(const v1::Evidence& evidence, std::span<const std::string> names,
                               std::string_view data, std::ostream& out) {
-  const absl::Status damaged =
+  absl::Status damaged =
       absl::DataLossError("the call's tensors are damaged or were just deleted; try another call");
   std::vector<Entry> entries;
   for (const v1::Array& array : evidence.arrays()) {
