@@ -169,9 +169,9 @@ TEST_F(SinkTest, WritersOfTheSameCallsAgreeAndCountEachOnce) {
   constexpr int kClients = 6;
   constexpr int kCalls = 40;
   std::vector<Contents> heard(3);
-  std::vector<std::jthread> writers;
+  std::vector<std::jthread> writers(heard.size());
   for (size_t writer = 0; writer < heard.size(); ++writer) {
-    writers.emplace_back([&, writer] {
+    writers[writer] = std::jthread([&, writer] {
       const auto sink = Open();
       std::mt19937 random(writer);
       std::map<Sink::ClientKey, std::string> ids;
@@ -181,6 +181,7 @@ TEST_F(SinkTest, WritersOfTheSameCallsAgreeAndCountEachOnce) {
       for (int call = 0; call < kCalls; ++call) {
         std::vector verdicts(kClients, MakeVerdict(call, static_cast<v1::Status>(writer + 1)));
         std::vector<Sink::Entry> entries;
+        entries.reserve(kClients);
         for (const auto& [key, id] : ids) entries.push_back({key, &verdicts[entries.size()]});
         std::ranges::shuffle(entries, random);
         ASSERT_EQ(sink->Append(entries), absl::OkStatus());

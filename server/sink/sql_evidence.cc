@@ -62,7 +62,7 @@ absl::StatusOr<Sink::EvidenceStock> CountEvidence(Connection& database, Sink::Cl
 absl::Status InsertEvidence(Connection& database, Sink::ClientKey client,
                             const v1::Verdict& verdict, const Sink::Exhibit& exhibit,
                             uint64_t max_run_bytes) {
-  const absl::Status no_room = absl::OutOfRangeError("the run has no room for more evidence");
+  absl::Status no_room = absl::OutOfRangeError("the run has no room for more evidence");
   ABSL_ASSIGN_OR_RETURN(Sink::EvidenceStock stock, CountEvidence(database, client, verdict));
   if (stock.has_call) return absl::OkStatus();
   const std::string description = exhibit.evidence.SerializeAsString();

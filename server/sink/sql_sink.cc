@@ -44,7 +44,7 @@ absl::StatusOr<Sink::EvidenceStock> SqlSink::CountEvidence(ClientKey client,
 
 absl::StatusOr<bool> SqlSink::KeepEvidence(ClientKey client, const v1::Verdict& failure,
                                            const Exhibit& exhibit, uint64_t max_run_bytes) {
-  const absl::Status kept = Write([&](Connection& database) {
+  absl::Status kept = Write([&](Connection& database) {
     return InsertEvidence(database, client, failure, exhibit, max_run_bytes);
   });
   if (kept.ok() || absl::IsOutOfRange(kept) || absl::IsNotFound(kept)) return kept.ok();
