@@ -10,6 +10,7 @@ stage(
     name = "stage",
     files = {
         "//cli:opjudge": "opjudge/bin",
+        "//cli/doctor:probe.py": "opjudge/share",
         "//client/cpp:judge.h": "opjudge/include/opjudge",
         "//client/cpp:libopjudge.so": "opjudge/lib",
         "//client/python:_native.abi3.so": "opjudge",

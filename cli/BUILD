@@ -1,4 +1,7 @@
-package(default_visibility = ["//msprobe:__subpackages__"])
+package(default_visibility = [
+    "//cli:__subpackages__",
+    "//msprobe:__subpackages__",
+])
 
 cc_binary(
     name = "opjudge",
@@ -6,10 +9,13 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":agent_command",
+        ":completion",
+        ":help",
         ":messages",
         ":run_command",
         ":serve_command",
         ":submit_command",
+        "//cli/doctor:command",
         "//cli/offline:commands",
         "//common:version",
         "//msprobe:commands",
@@ -48,7 +54,7 @@ cc_library(
     deps = [
         ":messages",
         ":options",
-        ":status_line",
+        ":terminal",
         "//cli/offline:source",
         "//client/transport:observer",
         "//common:file_descriptor",
@@ -159,7 +165,10 @@ cc_library(
     name = "status_line",
     srcs = ["status_line.cc"],
     hdrs = ["status_line.h"],
-    deps = ["@conda//:absl"],
+    deps = [
+        ":terminal",
+        "@conda//:absl",
+    ],
 )
 
 cc_library(
@@ -169,6 +178,7 @@ cc_library(
     deps = [
         ":flags",
         ":options",
+        "//common:standard",
         "@conda//:absl",
         "@conda//:cli11",
     ],
@@ -278,6 +288,7 @@ cc_library(
     hdrs = ["flags.h"],
     visibility = ["//cli:__subpackages__"],
     deps = [
+        ":variables",
         "//common/tls:identity",
         "@conda//:absl",
         "@conda//:cli11",
@@ -373,4 +384,36 @@ cc_library(
         "//server/service:worker_environment",
         "@conda//:absl",
     ],
+)
+
+cc_library(
+    name = "completion",
+    srcs = ["completion.cc"],
+    hdrs = ["completion.h"],
+    deps = [
+        "@conda//:absl",
+        "@conda//:cli11",
+    ],
+)
+
+cc_library(
+    name = "help",
+    srcs = ["help.cc"],
+    hdrs = ["help.h"],
+    deps = [
+        "@conda//:absl",
+        "@conda//:cli11",
+    ],
+)
+
+cc_library(
+    name = "terminal",
+    srcs = ["terminal.cc"],
+    hdrs = ["terminal.h"],
+    deps = [":variables"],
+)
+
+cc_library(
+    name = "variables",
+    hdrs = ["variables.h"],
 )

@@ -65,7 +65,7 @@ void AddAgentCommand(CLI::App& app, int& exit_status) {
   AddJudgingFlags(*agent, *options);
   agent->add_flag("--summary");
   agent->callback([agent, options, &exit_status] {
-    CheckDeliveryFlags(*agent, options->delivery);
+    SettleDeliveryFlags(*agent, options->delivery);
     exit_status = Serve(*options, agent->count("--summary") > 0);
   });
 }

@@ -5,14 +5,13 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "cli/messages.h"
 #include "cli/offline/source.h"
-#include "cli/status_line.h"
+#include "cli/terminal.h"
 #include "server/report/json.h"
 #include "server/report/text.h"
 
@@ -83,9 +82,7 @@ void Findings::OnJudgedEarlier(uint64_t calls) {
 }
 
 int Findings::Conclude(std::string_view run) const {
-  const char* no_colour = std::getenv("NO_COLOR");
-  const bool colour = StderrIsTerminal() && (no_colour == nullptr || *no_colour == '\0');
-  std::fputs(RenderText(summary_, run, colour).c_str(), stderr);
+  std::fputs(RenderText(summary_, run, WantsColour(STDERR_FILENO)).c_str(), stderr);
   if (!error_.ok()) Say(Printable(OneLine(error_.message())));
   if (summary_.failed() > 0) return kExitCallFailed;
   return summary_.complete() && error_.ok() ? 0 : kExitMisusedOrIncomplete;

@@ -1,9 +1,11 @@
 #include "cli/flags.h"
 
+#include <algorithm>
 #include <map>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
+#include "cli/variables.h"
 
 namespace opjudge {
 
@@ -36,6 +38,38 @@ CLI::Option* AddTlsFlags(CLI::App& command, TlsRole role, TlsOptions& options) {
                   "For an encrypted key (default: ask on the terminal)")
       ->type_name("FILE");
   return folder;
+}
+
+void AddServerFlags(CLI::App& command, std::string& server, TlsOptions& tls, std::string_view help,
+                    std::string_view otherwise) {
+  command
+      .add_option("--server", server,
+                  absl::StrCat(help, " (default: $", kServerVariable,
+                               otherwise.empty() ? "" : ", or else ", otherwise, ")"))
+      ->type_name("HOST:PORT");
+  CLI::Option* folder = AddTlsFlags(command, TlsRole::kClient, tls);
+  folder->description(absl::StrCat(folder->get_description(), " (default: $", kTlsVariable, ")"));
+}
+
+void ChooseServer(const CLI::App& command, std::string& server, TlsOptions& tls) {
+  const auto given = [&](const char* flag) { return Given(command, flag); };
+  const bool stays_here = given("--record") || std::ranges::any_of(kEmbeddedFlags, given);
+  if (!given("--server") && !stays_here) server = Variable(kServerVariable);
+  if (server.empty()) {
+    if (!given("--server") && !given("--tls")) return;
+    throw CLI::ValidationError(
+        "no server is named; give --server HOST:PORT with --tls, or neither");
+  }
+  if (!given("--tls")) tls.folder = Variable(kTlsVariable);
+  if (!tls.folder.empty()) return;
+  throw CLI::ValidationError(absl::StrCat(given("--server") ? "--server" : kServerVariable,
+                                          " needs certificates; give --tls or ", kTlsVariable,
+                                          " a folder made by `opjudge certs init`"));
+}
+
+bool Given(const CLI::App& command, const char* flag) {
+  const CLI::Option* option = command.get_option_no_throw(flag);
+  return option != nullptr && option->count() > 0;
 }
 
 CLI::Option* AddSizeFlag(CLI::App& command, const std::string& name, uint64_t& bytes,

@@ -1,23 +1,21 @@
 #include "cli/judging_flags.h"
 
-#include <initializer_list>
+#include <array>
+#include <ranges>
+#include <span>
 #include <string_view>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "cli/flags.h"
+#include "common/standard.h"
 
 namespace opjudge {
 namespace {
 
-bool Given(const CLI::App& command, const char* flag) {
-  const CLI::Option* option = command.get_option_no_throw(flag);
-  return option != nullptr && option->count() > 0;
-}
-
 // CLI11's own `needs` and `excludes` would name the rule but not the cure.
-void Refuse(const CLI::App& command, std::initializer_list<const char*> flags,
-            std::string_view why) {
+void Refuse(const CLI::App& command, std::span<const char* const> flags, std::string_view why) {
   for (const char* flag : flags) {
     if (Given(command, flag))
       throw CLI::ValidationError(absl::StrCat(flag, " has no effect ", why));
@@ -27,11 +25,9 @@ void Refuse(const CLI::App& command, std::initializer_list<const char*> flags,
 }  // namespace
 
 void AddDeliveryFlags(CLI::App& command, DeliveryOptions& options) {
-  command.add_option("--server", options.server, "A remote server (default: an embedded one)")
-      ->type_name("HOST:PORT");
-  AddTlsFlags(command, TlsRole::kClient, options.tls);
+  AddServerFlags(command, options.server, options.tls, "A remote server", "an embedded one");
   command.add_option("--db", options.database, "Where the embedded server stores verdicts")
-      ->type_name("PATH")
+      ->type_name("PATH|URL")
       ->capture_default_str();
   command
       .add_option("--run-id", options.run_id, "The run's name; hosts that share it form one run")
@@ -46,7 +42,7 @@ void AddDeliveryFlags(CLI::App& command, DeliveryOptions& options) {
 void AddJudgingFlags(CLI::App& command, JudgingOptions& options) {
   AddDeliveryFlags(command, options.delivery);
   command.add_option("--standard", options.standard, "The rule that turns metrics into verdicts")
-      ->type_name("NAME")
+      ->type_name(absl::StrJoin(std::views::keys(kStandards), "|"))
       ->capture_default_str();
   command
       .add_option("--record", options.record,
@@ -62,7 +58,7 @@ void AddJudgingFlags(CLI::App& command, JudgingOptions& options) {
                   "Let a training that is held back go on unchecked after this (default: 5m)");
 }
 
-void CheckDeliveryFlags(const CLI::App& command, const DeliveryOptions& options) {
+void SettleDeliveryFlags(const CLI::App& command, DeliveryOptions& options) {
   for (const char* flag : {"--db", "--record", "--spill"}) {
     if (!Given(command, flag)) continue;
     // After `--record=`, CLI11 takes the next word for the value.
@@ -72,23 +68,17 @@ void CheckDeliveryFlags(const CLI::App& command, const DeliveryOptions& options)
     }
   }
   if (Given(command, "--record")) {
-    Refuse(command,
-           {"--server", "--tls", "--db", "--workers", "--plugin", "--max-evidence", "--json"},
-           "with --record; give it to `opjudge submit` instead");
-    Refuse(command, {"--fail-fast", "--fix", "--spill", "--max-spill"},
+    constexpr std::string_view kSubmit = "with --record; give it to `opjudge submit` instead";
+    Refuse(command, std::array{"--server", "--tls", "--json"}, kSubmit);
+    Refuse(command, kEmbeddedFlags, kSubmit);
+    Refuse(command, std::array{"--fail-fast", "--fix", "--spill", "--max-spill"},
            "with --record; drop one of them");
-  } else if (options.server.empty()) {
-    if (Given(command, "--server") || Given(command, "--tls")) {
-      throw CLI::ValidationError(
-          "no server is named; give --server HOST:PORT with --tls, or neither");
-    }
-    Refuse(command, {"--spill", "--max-spill"}, "without --server; drop it");
-  } else if (options.tls.folder.empty()) {
-    throw CLI::ValidationError(
-        "--server needs certificates; add --tls DIR, a folder made by `opjudge certs init`");
+  }
+  ChooseServer(command, options.server, options.tls);
+  if (options.server.empty()) {
+    Refuse(command, std::array{"--spill", "--max-spill"}, "without --server; drop it");
   } else {
-    Refuse(command, {"--db", "--workers", "--plugin", "--max-evidence"},
-           "with --server; give it to `opjudge serve` instead");
+    Refuse(command, kEmbeddedFlags, "with --server; give it to `opjudge serve` instead");
   }
 }
 

@@ -9,7 +9,8 @@ void AddDeliveryFlags(CLI::App& command, DeliveryOptions& options);
 // Those too.
 void AddJudgingFlags(CLI::App& command, JudgingOptions& options);
 
-// For the flags of either. Throws CLI::ValidationError where they do not go together.
-void CheckDeliveryFlags(const CLI::App& command, const DeliveryOptions& options);
+// For the flags of either: adds what the environment says. Throws CLI::ValidationError where they
+// do not go together.
+void SettleDeliveryFlags(const CLI::App& command, DeliveryOptions& options);
 
 }  // namespace opjudge

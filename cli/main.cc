@@ -10,6 +10,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "cli/agent_command.h"
+#include "cli/completion.h"
+#include "cli/doctor/command.h"
+#include "cli/help.h"
 #include "cli/messages.h"
 #include "cli/offline/commands.h"
 #include "cli/run_command.h"
@@ -51,8 +54,11 @@ int Main(int argc, char** argv) {
   AddSubmitCommand(app, exit_status);
   AddServeCommand(app, exit_status);
   AddOfflineCommands(app, exit_status);
+  AddDoctorCommand(app, exit_status);
+  AddCompletionCommands(app);
   AddAgentCommand(app, exit_status);
   AddMsprobeCommands(app, exit_status);
+  AddExamples(app);
 
   std::string error;
   try {

@@ -180,11 +180,11 @@ void AddRunCommand(CLI::App& app, int& exit_status) {
   AddJudgingFlags(*run, options->judging);
   run->add_flag("--fail-fast", options->fail_fast, "End the command once a call has failed");
   AddSelectionFlags(*run, options->selection);
-  run->footer("The command comes last, after --, as in: opjudge run -- python train.py");
+  run->usage("opjudge run [OPTIONS] -- COMMAND...");
   // Unlike a positional option, this leaves words such as "[a,b]" and "--" as they are.
   run->prefix_command();
   run->callback([run, options, &exit_status] {
-    CheckDeliveryFlags(*run, options->judging.delivery);
+    SettleDeliveryFlags(*run, options->judging.delivery);
     // Here, so that a mistake shows before the command starts.
     Selection::Parse(options->selection);
     options->command = run->remaining();

@@ -22,7 +22,7 @@ void AddServeCommand(CLI::App& app, int& exit_status) {
       ->type_name("HOST:PORT");
   AddTlsFlags(*serve, TlsRole::kServer, options->tls);
   serve->add_option("--db", options->database, "Where to store verdicts")
-      ->type_name("PATH")
+      ->type_name("PATH|URL")
       ->capture_default_str();
   serve
       ->add_option("--device", options->devices,

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstdlib>
 
 #include "absl/strings/str_cat.h"
 
@@ -37,11 +36,6 @@ bool InBackground() {
 }
 
 }  // namespace
-
-bool StderrIsTerminal() {
-  const char* type = std::getenv("TERM");
-  return isatty(STDERR_FILENO) == 1 && (type == nullptr || std::string_view(type) != "dumb");
-}
 
 void StatusLine::Show(std::string_view text) {
   if (!enabled_) return;

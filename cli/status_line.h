@@ -1,12 +1,13 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <string>
 #include <string_view>
 
-namespace opjudge {
+#include "cli/terminal.h"
 
-// Whether stderr is a terminal that understands escape sequences.
-bool StderrIsTerminal();
+namespace opjudge {
 
 // One line at the foot of the terminal, below the region in which other output scrolls, so that
 // neither overwrites the other. Does nothing unless stderr is a terminal and we are its foreground.
@@ -22,7 +23,7 @@ class StatusLine {
   void Hide();
 
  private:
-  const bool enabled_ = StderrIsTerminal();
+  const bool enabled_ = IsTerminal(STDERR_FILENO);
   int row_ = 0;  // 0 while hidden
   std::string text_;
 };

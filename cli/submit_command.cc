@@ -64,7 +64,7 @@ void AddSubmitCommand(CLI::App& app, int& exit_status) {
   AddDeliveryFlags(*submit, options->delivery);
   submit->get_option("--run-id")->description("The run's name (default: the recorded one)");
   submit->callback([submit, options, &exit_status] {
-    CheckDeliveryFlags(*submit, options->delivery);
+    SettleDeliveryFlags(*submit, options->delivery);
     exit_status = Submit(*options);
   });
 }

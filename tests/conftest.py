@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -7,6 +8,10 @@ import opjudge
 
 # A shell's background job ignores Ctrl-C, and so would every process that a test starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# No test may reach the developer's own server.
+for variable in ("OPJUDGE_SERVER", "OPJUDGE_TLS"):
+    os.environ.pop(variable, None)
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,7 @@ bench() {
   local scripts=$root/tests/bench
   build //cli:wire_bench //tests/bench:kernel_bench //tests/bench:cpp_bench
   activate
+  unset OPJUDGE_SERVER
   case ${1:-} in
     "")
       python "$scripts/compare.py"

@@ -61,8 +61,9 @@ lint() {
   check "ruff format" on_files "${python[@]}" format --diff --quiet
   check "ruff check" on_files "${python[@]}" check --quiet
   check shellcheck on_files '*.sh' dev .ci/run -- "$tools/shellcheck" --external-sources
-  check mypy on_files 'client/python/*.py' 'client/python/*.pyi' 'examples/*.py' 'msprobe/*.py' \
-    'tools/package/*.py' -- "$tools/mypy" --no-error-summary --python-executable "$libraries/bin/python"
+  check mypy on_files 'cli/*.py' 'client/python/*.py' 'client/python/*.pyi' 'examples/*.py' \
+    'msprobe/*.py' tests/programs/typed.py 'tools/package/*.py' -- \
+    "$tools/mypy" --no-error-summary --python-executable "$libraries/bin/python"
   check clang-tidy bazel build --keep_going --show_result=0 --output_groups=clang_tidy \
     --aspects=//tools/clang_tidy:aspect.bzl%clang_tidy \
     "--aspects_parameters=program=$tools/clang-tidy" -- "${@:-//...}"

@@ -62,6 +62,7 @@ cc_library(
         ":runs",
         ":status",
         "//cli:flags",
+        "//cli:terminal",
         "//server/report:text",
         "@conda//:absl",
         "@conda//:cli11",
@@ -91,6 +92,7 @@ cc_library(
     ],
     deps = [
         "//cli:shell",
+        "//cli:variables",
         "//client/transport:connection",
         "//common/tls:identity",
         "//server/sink:archive",
@@ -105,6 +107,7 @@ cc_library(
     name = "status",
     srcs = ["status.cc"],
     hdrs = ["status.h"],
+    visibility = ["//cli/doctor:__pkg__"],
     deps = [
         ":source",
         "//client/transport:connection",

@@ -2,19 +2,21 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
 #include <iostream>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "CLI/CLI.hpp"
 #include "absl/status/status.h"
+#include "absl/strings/str_join.h"
 #include "cli/flags.h"
 #include "cli/offline/certs.h"
 #include "cli/offline/report.h"
 #include "cli/offline/repro.h"
 #include "cli/offline/runs.h"
 #include "cli/offline/status.h"
+#include "cli/terminal.h"
 #include "server/report/text.h"
 
 namespace opjudge {
@@ -30,27 +32,13 @@ int Finish(absl::Status status) {
   return 2;
 }
 
-bool WantsColour() {
-  const char* no_colour = std::getenv("NO_COLOR");
-  return isatty(STDOUT_FILENO) == 1 && (no_colour == nullptr || *no_colour == '\0');
-}
-
 std::string RejectEmpty(const std::string& path) { return path.empty() ? "it is empty" : ""; }
-
-void AddServerFlags(CLI::App& command, Source& source, const char* help) {
-  CLI::Option* server = command.add_option("--server", source.server, help)
-                            ->type_name("HOST:PORT")
-                            ->check(RejectEmpty);
-  CLI::Option* tls = AddTlsFlags(command, TlsRole::kClient, source.tls);
-  server->needs(tls);
-  tls->needs(server);
-}
 
 void AddSourceFlags(CLI::App& command, Source& source) {
   source.database = kDefaultDatabase;
-  AddServerFlags(command, source, "Ask this server instead");
+  AddServerFlags(command, source.server, source.tls, "Ask this server", "read --db");
   command.add_option("--db", source.database, "The database that `run` or `serve` wrote")
-      ->type_name("PATH")
+      ->type_name("PATH|URL")
       ->check(RejectEmpty)
       ->excludes("--server")
       ->capture_default_str();
@@ -59,17 +47,22 @@ void AddSourceFlags(CLI::App& command, Source& source) {
 void AddStatus(CLI::App& app, int& exit_status) {
   CLI::App* status = app.add_subcommand("status", "Show what a server is doing");
   const auto source = std::make_shared<Source>();
-  AddServerFlags(*status, *source, "The server");
-  status->get_option("--server")->required();
-  status->callback(
-      [source, &exit_status] { exit_status = Finish(ShowStatus(*source, std::cout)); });
+  AddServerFlags(*status, source->server, source->tls, "The server");
+  status->callback([status, source, &exit_status] {
+    ChooseServer(*status, source->server, source->tls);
+    if (source->server.empty()) throw CLI::RequiredError("--server");
+    exit_status = Finish(ShowStatus(*source, std::cout));
+  });
 }
 
 void AddRuns(CLI::App& app, int& exit_status) {
   CLI::App* runs = app.add_subcommand("runs", "List the stored runs, oldest first");
   const auto source = std::make_shared<Source>();
   AddSourceFlags(*runs, *source);
-  runs->callback([source, &exit_status] { exit_status = Finish(ListRuns(*source, std::cout)); });
+  runs->callback([runs, source, &exit_status] {
+    ChooseServer(*runs, source->server, source->tls);
+    exit_status = Finish(ListRuns(*source, std::cout));
+  });
 }
 
 void AddReport(CLI::App& app, int& exit_status) {
@@ -83,19 +76,19 @@ void AddReport(CLI::App& app, int& exit_status) {
                    "Show which findings are new or gone since this run")
       ->type_name("RUN")
       ->check(RejectEmpty);
-  report
-      ->add_option("--format", options->format,
-                   "text, json (with every verdict), html, junit or msprobe")
-      ->type_name("FORMAT")
-      ->check(CLI::IsMember({"text", "json", "html", "junit", "msprobe"}).description(""))
+  const std::vector<std::string> formats = {"text", "json", "html", "junit", "msprobe"};
+  report->add_option("--format", options->format, "Only json has every verdict")
+      ->type_name(absl::StrJoin(formats, "|"))
+      ->check(CLI::IsMember(formats).description(""))
       ->capture_default_str();
   report
       ->add_option("--out", options->out,
                    "Write to this file instead of standard output; for msprobe, to this folder")
       ->type_name("PATH")
       ->check(RejectEmpty);
-  report->callback([options, &exit_status] {
-    options->colour = WantsColour();
+  report->callback([report, options, &exit_status] {
+    ChooseServer(*report, options->source.server, options->source.tls);
+    options->colour = WantsColour(STDOUT_FILENO);
     exit_status = Finish(Report(*options, std::cout));
   });
 }
@@ -111,8 +104,10 @@ void AddRepro(CLI::App& app, int& exit_status) {
       ->type_name("DIR")
       ->check(RejectEmpty)
       ->required();
-  repro->callback(
-      [options, &exit_status] { exit_status = Finish(WriteReproducer(*options, std::cout)); });
+  repro->callback([repro, options, &exit_status] {
+    ChooseServer(*repro, options->source.server, options->source.tls);
+    exit_status = Finish(WriteReproducer(*options, std::cout));
+  });
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
 #include "cli/shell.h"
+#include "cli/variables.h"
 #include "server/sink/open.h"
 #include "server/sink/run_message.h"
 
@@ -94,7 +95,7 @@ std::string FlagsOf(const Source& source) {
   std::vector<std::string> words;
   if (!source.server.empty()) {
     words = {"--server", source.server, "--tls", source.tls.folder};
-  } else if (source.database != kDefaultDatabase) {
+  } else if (source.database != kDefaultDatabase || !Variable(kServerVariable).empty()) {
     words = {"--db", source.database};
   }
   return words.empty() ? "" : " " + ShellCommand(words);

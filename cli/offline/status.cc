@@ -33,13 +33,18 @@ std::string Line(const v1::Reading& reading) {
 
 }  // namespace
 
-absl::Status ShowStatus(const Source& source, std::ostream& out) {
-  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connection::Remote(source.server, source.tls));
+absl::StatusOr<v1::GetStatusResponse> AskStatus(const Connection& connection) {
   grpc::ClientContext context;
   context.set_deadline(absl::ToChronoTime(absl::Now() + kTimeout));
   v1::GetStatusResponse status;
   const absl::Status asked = FromGrpc(connection.stub().GetStatus(&context, {}, &status));
   if (!asked.ok()) return connection.Explain(asked);
+  return status;
+}
+
+absl::Status ShowStatus(const Source& source, std::ostream& out) {
+  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connection::Remote(source.server, source.tls));
+  ABSL_ASSIGN_OR_RETURN(const v1::GetStatusResponse status, AskStatus(connection));
 
   out << Line("version", status.version())
       << Line("your name",

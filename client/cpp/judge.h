@@ -44,7 +44,8 @@ using Flags = std::map<std::string, std::string>;
 class Judge {
  public:
   // Takes the flags that say where calls go, such as {{"server", "HOST:PORT"}, {"tls", "DIR"}}.
-  // Without a server it starts a private one, which keeps the run only if it has a "db".
+  // Without a server, there or in OPJUDGE_SERVER, it starts a private one, which keeps the run only
+  // if it has a "db".
   explicit Judge(const Flags& flags = {});
   Judge(const Judge&) = delete;
   Judge& operator=(const Judge&) = delete;

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <future>
 #include <memory>
@@ -111,6 +112,19 @@ absl::StatusOr<Endpoint> ParseEndpoint(const std::string& address) {
   if (at > 0 && std::ranges::all_of(endpoint.listed, IsIpv4AndPort)) return endpoint;
   return absl::InvalidArgumentError(absl::StrCat(
       "'", address, "' is not a list of replicas; write it as HOST@IPV4:PORT,IPV4:PORT"));
+}
+
+absl::StatusOr<std::vector<std::string>> LookUp(const Endpoint& endpoint, absl::Time deadline) {
+  if (!endpoint.listed.empty()) return endpoint.listed;
+  ABSL_ASSIGN_OR_RETURN(const Addresses addresses, Resolve(endpoint, deadline));
+  std::vector<std::string> found;
+  for (const addrinfo* next = addresses.get(); next != nullptr; next = next->ai_next) {
+    std::array<char, NI_MAXHOST> text{};
+    getnameinfo(next->ai_addr, next->ai_addrlen, text.data(), text.size(), nullptr, 0,
+                NI_NUMERICHOST);
+    found.emplace_back(text.data());
+  }
+  return found;
 }
 
 absl::StatusOr<FileDescriptor> ConnectTcp(const Endpoint& endpoint, absl::Time deadline) {

@@ -22,6 +22,9 @@ struct Endpoint {
 // From HOST:PORT, or from HOST@IPV4:PORT,IPV4:PORT... for replicas that no name leads to.
 absl::StatusOr<Endpoint> ParseEndpoint(const std::string& address);
 
+// The IP addresses of the host, or those that are listed.
+absl::StatusOr<std::vector<std::string>> LookUp(const Endpoint& endpoint, absl::Time deadline);
+
 // Tries each address of the host. The socket does not block.
 absl::StatusOr<FileDescriptor> ConnectTcp(const Endpoint& endpoint, absl::Time deadline);
 

@@ -171,6 +171,7 @@ cc_library(
     deps = [
         "//cli:messages",
         "//cli:status_line",
+        "//cli:terminal",
         "//server/report:text",
         "@conda//:absl",
     ],

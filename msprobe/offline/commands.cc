@@ -43,8 +43,8 @@ CLI::Option* AddReplayFlags(CLI::App& command, std::string& dump, ReplayOptions&
   return api_info;
 }
 
-void CheckReplayFlags(const CLI::App& command, const ReplayOptions& options) {
-  CheckDeliveryFlags(command, options.judging.delivery);
+void SettleReplayFlags(const CLI::App& command, ReplayOptions& options) {
+  SettleDeliveryFlags(command, options.judging.delivery);
   if (std::set(options.devices.begin(), options.devices.end()).size() < options.devices.size()) {
     throw CLI::ValidationError("-d names a device twice; give each id once");
   }
@@ -84,7 +84,7 @@ int RunCheck(const CLI::App& command, CheckFlags& flags) {
         "no dump is named; give -api_info a dump.json, or -config a file that sets is_online");
   }
   if (auto recording = FindRecording(check.dump)) return CheckCaptured(command, check, *recording);
-  CheckReplayFlags(command, check.replay);
+  SettleReplayFlags(command, check.replay);
   return CheckAccuracy(std::move(check));
 }
 
@@ -130,7 +130,7 @@ void AddOverflowCheck(CLI::App& app, int& exit_status) {
   command->add_option("-j,--jit_compile", options.jit_compile, "Whether an NPU's compiler is on")
       ->type_name("BOOL");
   command->callback([command, flags, &exit_status] {
-    CheckReplayFlags(*command, flags->second);
+    SettleReplayFlags(*command, flags->second);
     exit_status = CheckOverflow(flags->first, flags->second);
   });
 }

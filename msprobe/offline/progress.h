@@ -1,9 +1,12 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <cstddef>
 
 #include "absl/time/clock.h"
 #include "cli/status_line.h"
+#include "cli/terminal.h"
 
 namespace opjudge::msprobe {
 
@@ -17,7 +20,7 @@ class Progress {
 
  private:
   const size_t apis_;
-  const bool on_terminal_ = StderrIsTerminal();
+  const bool on_terminal_ = IsTerminal(STDERR_FILENO);
   const absl::Time started_ = absl::Now();
   absl::Time shown_ = started_;
   StatusLine line_;

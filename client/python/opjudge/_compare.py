@@ -18,6 +18,7 @@ _CALLS_PER_SERVER = 100_000
 
 
 class _ForgetfulJudge(Judge):
+    # This also keeps it private, whatever OPJUDGE_SERVER says.
     _AGENT_FLAGS = ("--workers=1",)
 
     def decide(self, claim: Claim) -> Verdict:

@@ -62,8 +62,9 @@ class Judge:
     """Has operator calls of this process judged.
 
     Args:
-        server: "HOST:PORT" of an `opjudge serve`. None starts a private one.
-        tls: the folder with the certificates for `server`.
+        server: "HOST:PORT" of an `opjudge serve`. None means $OPJUDGE_SERVER, and a private
+            one if that is not set, or with `db` or `plugins`.
+        tls: the folder with the certificates for `server`. None means $OPJUDGE_TLS.
         standard: the rule that calls are judged by.
         db: where the private server keeps the run for `opjudge report`. None keeps nothing.
         run_id: the name of the run. Judges that give the same one form one run.
