@@ -111,6 +111,7 @@ int Serve(ServeOptions options) {
     if (signals.Await(absl::ZeroDuration())) return 0;
   }
   if (!workers->ok()) return Fail(*workers);
+  if (metrics) metrics->AnnounceReady();
 
   const std::string_view host =
       std::string_view(options.listen).substr(0, options.listen.rfind(':'));

@@ -48,10 +48,15 @@ class Endpoint final : public MetricsEndpoint {
     exposer_.RegisterCollectable(collector_);
   }
 
+  void AnnounceReady() override { exposer_.RegisterCollectable(nothing_, "/ready"); }
+
   int port() const override { return exposer_.GetListeningPorts().at(0); }
 
  private:
   const std::shared_ptr<Collector> collector_;
+  // A probe must not wait for the database, as the readings may.
+  const std::shared_ptr<Collector> nothing_ =
+      std::make_shared<Collector>([] { return std::vector<Reading>(); });
   prometheus::Exposer exposer_;
 };
 

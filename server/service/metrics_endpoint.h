@@ -18,6 +18,9 @@ class MetricsEndpoint {
       const std::string& address, std::function<std::vector<Reading>()> read);
   virtual ~MetricsEndpoint() = default;
 
+  // From now on /ready answers 200, and no longer 404: for probes that have no certificate.
+  virtual void AnnounceReady() = 0;
+
   virtual int port() const = 0;
 };
 
