@@ -63,6 +63,19 @@ TEST(ValidateTest, LooksIntoResultsMutationsAndLists) {
               HasSubstr("argument 2 has 7"));
 }
 
+TEST(ValidateTest, LooksIntoRerunsAndWhatIsToBeSubstituted) {
+  const auto with_rerun = [](const std::string& rerun) {
+    return Problem("arguments {} results {} self_check { reruns { " + rerun + " } }");
+  };
+  EXPECT_EQ(with_rerun("results {} mutated {}"), "");
+  EXPECT_THAT(with_rerun("results {} mutated {} mutated {}"), HasSubstr("other outputs"));
+  EXPECT_THAT(with_rerun("results {} mutated { " + Floats("sizes: 7 strides: 1") + " }"),
+              HasSubstr("a rerun's output has 7"));
+  EXPECT_EQ(Problem("substituted_blobs: 0"), "");
+  EXPECT_THAT(Problem("substituted_blobs: 1"), HasSubstr("does not have"));
+  EXPECT_THAT(Problem("substituted_blobs: [0, 0]"), HasSubstr("does not have"));
+}
+
 TEST(ValidateTest, BoundsNesting) {
   std::string value = "integer: 1";
   for (int i = 0; i < kMaxListDepth; ++i) value.insert(0, "list { items { ").append(" } }");
