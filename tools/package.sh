@@ -11,7 +11,7 @@ package() {
       *:--out) out=$(realpath -m -- "$2") ;;
       *:--python)
         command -v "$2" >/dev/null || die "cannot run $2; give --python the path of a Python"
-        torch=$("$2" "$root/tools/package/probe.py") || exit 2
+        torch=$("$2" "$root/tools/package/describe_torch.py") || exit 2
         # Warnings about that PyTorch's headers would fill the screen.
         flags=("--repo_env=OPJUDGE_OTHER_TORCH=${torch##*$'\n'}" '--output_filter=^$')
         ;;
