@@ -39,9 +39,11 @@ def _detach(file: Path, prefix: Path, libraries: Path | None) -> None:
         path = f"$ORIGIN/{os.path.relpath(libraries, file.parent)}"
         _patchelf("--force-rpath", "--set-rpath", path, file)
     # Libraries look for settings and modules under their prefix. Slashes make that the root, and
-    # keep every offset in the file.
-    name = os.fsencode(prefix)
-    file.write_bytes(file.read_bytes().replace(name, b"/" * len(name)))
+    # keep every offset in the file. nvcc notes its own environment, which lies beside this one.
+    content = file.read_bytes()
+    for name in map(os.fsencode, (prefix, prefix.parent)):
+        content = content.replace(name, b"/" * len(name))
+    file.write_bytes(content)
 
 
 def _carry(program: Path, prefix: Path, folder: Path, left_out: set[str]) -> list[Path]:
