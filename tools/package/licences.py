@@ -10,7 +10,6 @@ from pathlib import Path
 # Compiled into our own files, or shipped as data.
 _BUILT_IN = {
     "cli11",
-    "indicators",
     "inja",
     "libtorch",
     "nlohmann_json",
