@@ -12,6 +12,7 @@
 #include "cli/messages.h"
 #include "cli/offline/source.h"
 #include "cli/terminal.h"
+#include "common/write_all.h"
 #include "server/report/json.h"
 #include "server/report/text.h"
 
@@ -54,7 +55,8 @@ absl::Status Findings::OnVerdicts(std::string_view client,
   }
   std::lock_guard lock(mutex_);
   for (const v1::Verdict* verdict : verdicts) summary_.AddVerdict(client, *verdict);
-  return WriteJson(lines);
+  std::string_view rest = lines;
+  return rest.empty() || WriteAll(json_->get(), rest) ? absl::OkStatus() : CannotWrite(json_path_);
 }
 
 void Findings::OnEnd(const v1::Account& account, const absl::Status& status) {
@@ -100,15 +102,6 @@ std::string Findings::Progress() const {
 bool Findings::any_failed() const {
   std::lock_guard lock(mutex_);
   return summary_.failed() > 0;
-}
-
-absl::Status Findings::WriteJson(std::string_view lines) {
-  while (!lines.empty()) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(json_->get(), lines.data(), lines.size()));
-    if (written < 0) return CannotWrite(json_path_);
-    lines.remove_prefix(written);
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace opjudge

@@ -55,8 +55,6 @@ class Findings final : public Observer {
         source_flags_(std::move(source_flags)),
         summary_(source_flags_) {}
 
-  absl::Status WriteJson(std::string_view lines);
-
   const std::string json_path_;
   const std::string source_flags_;
   std::shared_ptr<FileDescriptor> json_;  // may be null

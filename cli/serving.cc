@@ -15,8 +15,8 @@
 #include "cli/offline/source.h"
 #include "cli/signals.h"
 #include "cli/worker_flags.h"
+#include "common/address.h"
 #include "common/database_url.h"
-#include "common/wire/grpc_settings.h"
 #include "server/service/gate.h"
 #include "server/service/metrics_endpoint.h"
 #include "server/service/telemetry.h"
@@ -78,7 +78,7 @@ void AwaitEnd(const ServeOptions& options, Signals& signals, Sink& sink, const S
 }  // namespace
 
 int Serve(ServeOptions options) {
-  if (const absl::Status valid = CheckAddress(options.listen); !valid.ok()) return Fail(valid);
+  if (const auto parsed = ParseAddress(options.listen); !parsed.ok()) return Fail(parsed.status());
   if (const absl::Status found = FindPytorch(); !found.ok()) return Fail(found);
   options.server.pool.program = WorkerProgram();
   if (const absl::Status found = ChooseDevices(options.devices, options.server.pool); !found.ok())

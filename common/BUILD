@@ -141,3 +141,15 @@ cc_test(
         "@conda//:gtest",
     ],
 )
+
+cc_library(
+    name = "address",
+    srcs = ["address.cc"],
+    hdrs = ["address.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "write_all",
+    hdrs = ["write_all.h"],
+)

@@ -1,5 +1,4 @@
-// What is known of each element type. Like all at the top of common/, this needs only the standard
-// library, so that both the parts with gRPC and the parts with libtorch can link it.
+// What is known of each element type.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +11,8 @@ namespace opjudge {
 using Dtype = opjudge_v1_Dtype;
 
 enum class DtypeKind : std::uint8_t { kBool, kSigned, kUnsigned, kFloat, kComplex };
+
+inline constexpr uint32_t kTf32FractionBits = 10;
 
 struct DtypeInfo {
   Dtype dtype;

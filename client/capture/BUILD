@@ -160,6 +160,7 @@ cc_library(
         ":session",
         ":snapshot",
         ":tracker",
+        "//common:dtype",
         "@conda//:torch",
     ],
 )
@@ -246,6 +247,7 @@ cc_library(
     srcs = ["numerics.cc"],
     hdrs = ["numerics.h"],
     deps = [
+        "//common:dtype",
         "//proto:enums",
         "@conda//:torch",
     ],

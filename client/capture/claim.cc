@@ -4,6 +4,7 @@
 #include "client/capture/operators.h"
 #include "client/capture/snapshot.h"
 #include "client/capture/tracker.h"
+#include "common/dtype.h"
 
 namespace opjudge {
 namespace {

@@ -6,6 +6,8 @@
 #include <atomic>
 #include <limits>
 
+#include "common/dtype.h"
+
 namespace opjudge {
 namespace {
 

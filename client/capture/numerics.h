@@ -9,8 +9,6 @@
 
 namespace opjudge {
 
-inline constexpr uint32_t kTf32FractionBits = 10;
-
 struct Numerics {
   uint32_t matmul_fraction_bits = 0;
   uint32_t convolution_fraction_bits = 0;

@@ -20,7 +20,7 @@ at::Tensor Changed(const at::Tensor& tensor, const auto& change) {
 
 // Neither a mask's fill, nor so small that its bits would leave the normal range.
 at::Tensor IsOrdinary(const at::Tensor& values) {
-  const DtypeInfo& dtype = *FindDtype(ToDtype(values.scalar_type()).value());
+  const DtypeInfo& dtype = InfoOf(values.scalar_type());
   const at::Tensor sizes = values.abs();
   return sizes.gt(std::ldexp(2, dtype.min_exponent)).logical_and(sizes.lt(dtype.max / 2));
 }

@@ -56,8 +56,6 @@ bool PutBack(std::vector<at::Generator>& generators, const std::vector<at::Tenso
   return moved;
 }
 
-const DtypeInfo& InfoOf(c10::ScalarType type) { return *FindDtype(ToDtype(type).value()); }
-
 // Copies would not overlap. The very same tensor gets one copy.
 bool WritesToAnotherArgument(const Operator& op, c10::ArrayRef<const c10::IValue> arguments) {
   bool overlaps = false;

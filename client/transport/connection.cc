@@ -85,9 +85,6 @@ class Connection::Line {
 };
 
 absl::StatusOr<Connection> Connection::Remote(std::string address, const TlsOptions& tls) {
-  if (!absl::StrContains(address, '@')) {
-    ABSL_RETURN_IF_ERROR(CheckAddress(address));
-  }
   ABSL_ASSIGN_OR_RETURN(Endpoint server, ParseEndpoint(address));
   ABSL_ASSIGN_OR_RETURN(TlsFolder folder, TlsFolder::Open(tls, TlsRole::kClient));
   InitializeGrpc();

@@ -44,6 +44,7 @@ cc_library(
     deps = [
         ":dtype",
         ":enum_names",
+        ":is_number",
         "//common:layout",
         "//common:upb",
         "@conda//:torch",

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <stdexcept>
+#include <string>
 #include <utility>
 
 namespace opjudge {
@@ -43,6 +45,12 @@ std::optional<Dtype> ToDtype(c10::ScalarType type) {
 std::optional<c10::ScalarType> ToScalarType(int dtype) {
   const auto* found = std::ranges::find(kPairs, dtype, &Pair::second);
   return found == kPairs.end() ? std::nullopt : std::optional(found->first);
+}
+
+const DtypeInfo& InfoOf(c10::ScalarType type) {
+  const std::optional<Dtype> dtype = ToDtype(type);
+  if (!dtype) throw std::invalid_argument(std::string("no support for ") + c10::toString(type));
+  return *FindDtype(*dtype);
 }
 
 }  // namespace opjudge

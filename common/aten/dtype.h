@@ -14,4 +14,7 @@ std::optional<Dtype> ToDtype(c10::ScalarType type);
 // Empty for a type that this PyTorch lacks.
 std::optional<c10::ScalarType> ToScalarType(int dtype);
 
+// Throws std::invalid_argument for a type that the wire cannot carry.
+const DtypeInfo& InfoOf(c10::ScalarType type);
+
 }  // namespace opjudge

@@ -9,6 +9,7 @@
 
 #include "common/aten/dtype.h"
 #include "common/aten/enum_names.h"
+#include "common/aten/is_number.h"
 #include "common/layout.h"
 #include "common/upb.h"
 
@@ -18,12 +19,6 @@ namespace {
 constexpr const char* kUnknownDtype = "dtypes that opjudge does not know";
 constexpr const char* kQuantised = "quantised tensors";
 constexpr const char* kSparse = "sparse tensors";
-
-// `isScalar` overlooks integers past the range of int64, which older versions of PyTorch lack.
-bool IsUnsigned(const auto& value) {
-  if constexpr (requires { value.isUnsigned(); }) return value.isUnsigned();
-  return false;
-}
 
 // Read in place: `item()` would be one more call for the user's dispatch modes to see.
 c10::Scalar WrappedNumber(const at::Tensor& tensor) {
@@ -72,7 +67,7 @@ opjudge_v1_Value* ValueEncoder::Encode(const c10::IValue& value, const c10::Type
     if (value.toTensor().defined()) EncodeTensor(value.toTensor(), out);
   } else if (value.isInt()) {
     EncodeInteger(value.toInt(), type, out);
-  } else if (value.isScalar() || IsUnsigned(value)) {
+  } else if (IsNumber(value)) {
     EncodeNumber(value.toScalar(), out);
   } else if (value.isString()) {
     opjudge_v1_Value_set_text(out, CopyInto(arena_, value.toStringView()));

@@ -65,7 +65,7 @@ std::vector<at::Tensor> InputsOf(const c10::FunctionSchema& schema,
 bool HoldsMask(const at::Tensor& input, c10::ScalarType output_type) {
   constexpr double kMildestCastFill = -1e6;
   if (!input.is_floating_point() || input.numel() == 0) return false;
-  const double lowest = -FindDtype(ToDtype(output_type).value())->max;
+  const double lowest = -InfoOf(output_type).max;
   const at::Tensor values = Scannable(input);
   const auto fill = values.min().item<double>();
   if (fill > lowest || (fill < lowest && fill > kMildestCastFill)) return false;

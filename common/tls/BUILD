@@ -25,6 +25,7 @@ cc_library(
     hdrs = ["tcp.h"],
     visibility = USERS,
     deps = [
+        "//common:address",
         "//common:file_descriptor",
         "@conda//:absl",
     ],
@@ -37,6 +38,7 @@ cc_library(
     visibility = USERS,
     deps = [
         "//common:file_descriptor",
+        "//common:write_all",
         "@conda//:absl",
     ],
 )

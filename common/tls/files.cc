@@ -14,6 +14,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "common/file_descriptor.h"
+#include "common/write_all.h"
 
 namespace opjudge {
 namespace {
@@ -39,13 +40,8 @@ absl::StatusOr<fs::path> CreateFolderOf(const fs::path& path) {
   return folder;
 }
 
-bool WriteAll(int file, std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t size = write(file, text.data(), text.size());
-    if (size < 0) return false;
-    text.remove_prefix(size);
-  }
-  return fsync(file) == 0;
+bool WriteDurably(int file, std::string_view text) {
+  return WriteAll(file, text) && fsync(file) == 0;
 }
 
 }  // namespace
@@ -96,7 +92,7 @@ absl::Status WriteNewFiles(const std::vector<NewFile>& files) {
     }
     if (!file.valid()) return CannotWrite(path, errno);
     created.push_back(path);
-    if (!WriteAll(file.get(), text)) return CannotWrite(path, errno);
+    if (!WriteDurably(file.get(), text)) return CannotWrite(path, errno);
   }
   std::move(undo).Cancel();
   return absl::OkStatus();
@@ -108,7 +104,7 @@ absl::Status ReplaceFile(const fs::path& path, std::string_view text) {
   const FileDescriptor file(mkostemp(draft.data(), O_CLOEXEC));
   if (!file.valid()) return CannotWrite(path, errno);
   // Whatever the umask, as the server that must read a CRL may run as another user.
-  if (fchmod(file.get(), ModeFor(path)) != 0 || !WriteAll(file.get(), text) ||
+  if (fchmod(file.get(), ModeFor(path)) != 0 || !WriteDurably(file.get(), text) ||
       std::rename(draft.c_str(), path.c_str()) != 0) {
     const int error = errno;
     unlink(draft.c_str());

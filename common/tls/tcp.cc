@@ -15,10 +15,10 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "common/address.h"
 
 namespace opjudge {
 namespace {
@@ -57,18 +57,12 @@ int Connect(int socket, const addrinfo& address, absl::Time deadline) {
 }
 
 absl::StatusOr<Endpoint> ParseHostAndPort(const std::string& address) {
-  const size_t colon = address.rfind(':');
-  std::string host = address.substr(0, colon);
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  if (bracketed) host = host.substr(1, host.size() - 2);
-  int port = 0;
-  if (colon == std::string::npos || !absl::SimpleAtoi(address.substr(colon + 1), &port) ||
-      port < 1 || port > 65535 || host.empty() ||
-      host.find_first_of(bracketed ? "/ []" : "/ []:") != std::string::npos) {
+  ABSL_ASSIGN_OR_RETURN(Address parsed, ParseAddress(address));
+  if (parsed.port == 0) {
     return absl::InvalidArgumentError(
-        absl::StrCat("'", address, "' is not a server address; write it as HOST:PORT"));
+        absl::StrCat("'", address, "' has port 0; write HOST:PORT with the server's port"));
   }
-  return Endpoint{address, std::move(host), absl::StrCat(port)};
+  return Endpoint{address, std::move(parsed.host), absl::StrCat(parsed.port)};
 }
 
 absl::StatusOr<FileDescriptor> ConnectToHost(const Endpoint& endpoint, absl::Time deadline) {

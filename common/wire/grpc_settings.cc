@@ -7,8 +7,6 @@
 
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
 #include "common/wire/limits.h"
 #include "grpc/grpc.h"
 
@@ -77,20 +75,6 @@ void ConfigureServer(Peer peer, grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, peer == Peer::kRemote);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              kPingIntervalMs / 2);
-}
-
-absl::Status CheckAddress(std::string_view address) {
-  const size_t colon = address.rfind(':');
-  const std::string_view host = address.substr(0, colon);
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  uint32_t port = 0;
-  if (colon == std::string_view::npos || host.empty() || host == "unix" ||
-      host == "unix-abstract" || (!bracketed && host.find_first_of(":/") != host.npos) ||
-      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port > 65535) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("'", address, "' is not an address; write HOST:PORT, such as gpu1:7443"));
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace opjudge

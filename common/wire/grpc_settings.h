@@ -1,9 +1,6 @@
 // How both ends set gRPC up.
 #pragma once
 
-#include <string_view>
-
-#include "absl/status/status.h"
 #include "grpcpp/server_builder.h"
 #include "grpcpp/support/channel_arguments.h"
 
@@ -18,8 +15,5 @@ void InitializeGrpc();
 
 grpc::ChannelArguments ClientArguments(Peer peer);
 void ConfigureServer(Peer peer, grpc::ServerBuilder& builder);
-
-// Accepts HOST:PORT alone, and so none of gRPC's other schemes.
-absl::Status CheckAddress(std::string_view address);
 
 }  // namespace opjudge

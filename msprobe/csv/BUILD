@@ -15,6 +15,7 @@ cc_library(
     deps = [
         ":columns",
         "//common:file_descriptor",
+        "//common:write_all",
         "//server/report:text",
         "@conda//:absl",
     ],

@@ -18,6 +18,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "common/file_descriptor.h"
+#include "common/write_all.h"
 #include "msprobe/csv/columns.h"
 #include "server/report/text.h"
 
@@ -144,14 +145,10 @@ absl::Status CsvFile::Flush() {
   const FileDescriptor file(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
   if (!file.valid()) return CannotWrite(path_, errno);
   const off_t end = lseek(file.get(), 0, SEEK_END);
-  for (std::string_view rest = waiting_; !rest.empty();) {
-    const ssize_t written = write(file.get(), rest.data(), rest.size());
-    if (written >= 0) {
-      rest.remove_prefix(written);
-    } else if (const int error = errno; error != EINTR) {
-      // Half a row would keep the check from being resumed.
-      return CannotWrite(path_, ftruncate(file.get(), end) == 0 ? error : errno);
-    }
+  if (std::string_view rest = waiting_; !WriteAll(file.get(), rest)) {
+    const int error = errno;
+    // Half a row would keep the check from being resumed.
+    return CannotWrite(path_, ftruncate(file.get(), end) == 0 ? error : errno);
   }
   waiting_.clear();
   return absl::OkStatus();

@@ -185,7 +185,6 @@ double Calibration::DeclaredNoise() const {
     // cuDNN's recurrent kernels follow its own switch, as its convolutions do.
     const bool in_cudnn = call_.op.base_name.find("cudnn_") != std::string_view::npos;
     const bool like_matmul = product && !call_.op.base_name.starts_with("_cudnn_rnn");
-    constexpr uint32_t kTf32FractionBits = 10;
     const uint32_t bits = in_cudnn && call_.FlagIs("allow_tf32", true) ? kTf32FractionBits
                           : like_matmul ? opjudge_v1_Numerics_matmul_fraction_bits(numerics)
                                         : opjudge_v1_Numerics_convolution_fraction_bits(numerics);

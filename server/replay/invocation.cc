@@ -8,7 +8,6 @@
 #include <string>
 #include <utility>
 
-#include "common/aten/dtype.h"
 #include "common/aten/mutation.h"
 #include "server/replay/products.h"
 #include "upb/message/copy.h"
@@ -90,12 +89,6 @@ const c10::IValue& Invocation::Argument(std::string_view name) const {
 bool Invocation::FlagIs(std::string_view name, bool value) const {
   const c10::IValue& flag = Argument(name);
   return flag.isBool() && flag.toBool() == value;
-}
-
-const DtypeInfo& InfoOf(c10::ScalarType type) {
-  const std::optional<Dtype> dtype = ToDtype(type);
-  if (!dtype) throw std::invalid_argument(std::string("no support for ") + c10::toString(type));
-  return *FindDtype(*dtype);
 }
 
 opjudge_v1_Call* CopyOf(const opjudge_v1_Call& call, upb_Arena* arena) {

@@ -16,8 +16,8 @@
 #include <vector>
 
 #include "common/aten/decode.h"
+#include "common/aten/dtype.h"
 #include "common/aten/for_each_tensor.h"
-#include "common/dtype.h"
 #include "server/replay/operator_table.h"
 
 namespace opjudge {
@@ -90,9 +90,6 @@ struct Invocation {
 inline bool IsInexact(c10::ScalarType type) {
   return c10::isFloatingType(type) || c10::isComplexType(type);
 }
-
-// Throws std::invalid_argument for a type that the wire cannot carry.
-const DtypeInfo& InfoOf(c10::ScalarType type);
 
 opjudge_v1_Call* CopyOf(const opjudge_v1_Call& call, upb_Arena* arena);
 

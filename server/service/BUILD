@@ -197,6 +197,7 @@ cc_library(
         ":gate",
         ":judge_service",
         ":worker_pool",
+        "//common:address",
         "//common:channel",
         "//common:file_descriptor",
         "//common:shared_memory",
@@ -422,6 +423,7 @@ cc_library(
     hdrs = ["metrics_endpoint.h"],
     deps = [
         ":readings",
+        "//common:address",
         "//common/wire:grpc_settings",
         "@conda//:absl",
         "@conda//:prometheus",

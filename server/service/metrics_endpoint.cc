@@ -5,7 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "common/wire/grpc_settings.h"
+#include "common/address.h"
 #include "prometheus/collectable.h"
 #include "prometheus/exposer.h"
 #include "prometheus/metric_family.h"
@@ -64,7 +64,7 @@ class Endpoint final : public MetricsEndpoint {
 
 absl::StatusOr<std::unique_ptr<MetricsEndpoint>> MetricsEndpoint::Listen(const std::string& address,
                                                                          Read read) {
-  ABSL_RETURN_IF_ERROR(CheckAddress(address));
+  ABSL_RETURN_IF_ERROR(ParseAddress(address).status());
   try {
     return std::make_unique<Endpoint>(address, std::move(read));
   } catch (const std::exception&) {

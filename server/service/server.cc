@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "common/address.h"
 #include "common/channel.h"
 #include "common/wire/grpc_settings.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
@@ -42,7 +43,7 @@ void RaiseOpenFileLimit() {
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Listen(const Options& options, Sink& sink,
                                                        const std::string& address, Gate& gate) {
-  if (absl::Status status = CheckAddress(address); !status.ok()) return status;
+  if (const auto parsed = ParseAddress(address); !parsed.ok()) return parsed.status();
   if (absl::Status status = CheckWorkerProgram(options.pool.program); !status.ok()) return status;
   RaiseOpenFileLimit();
   InitializeGrpc();

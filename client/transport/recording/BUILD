@@ -22,6 +22,7 @@ cc_library(
     deps = [
         ":format",
         "//common:file_descriptor",
+        "//common:write_all",
         "//proto:recording",
         "@conda//:absl",
     ],

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "common/write_all.h"
 
 namespace opjudge::recording {
 namespace {
@@ -111,15 +112,10 @@ void SegmentWriter::Write(std::string_view bytes) {
     if (file < 0) error_ = errno;
     file_ = FileDescriptor(file);
   }
-  while (error_ == 0 && !bytes.empty()) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(file_.get(), bytes.data(), bytes.size()));
-    if (written < 0) {
-      error_ = errno;
-    } else {
-      bytes.remove_prefix(written);
-      written_ += written;
-    }
-  }
+  if (error_ != 0) return;
+  std::string_view rest = bytes;
+  if (!WriteAll(file_.get(), rest)) error_ = errno;
+  written_ += bytes.size() - rest.size();
 }
 
 absl::Status SegmentWriter::Commit() {
