@@ -104,6 +104,7 @@ cc_library(
     ],
     deps = [
         "//common:database_url",
+        "//server/report:text",
         "@conda//:absl",
     ],
 )
@@ -133,6 +134,7 @@ cc_library(
         ":shell",
         ":signals",
         ":status_line",
+        ":variables",
         "//cli/offline:source",
         "//common:selection",
         "@conda//:absl",
@@ -254,6 +256,7 @@ cc_library(
         ":judging",
         ":messages",
         ":server_link",
+        ":stored_status",
         "//client/transport:agent_state",
         "//client/transport:attendance",
         "//client/transport:retries",
@@ -383,6 +386,7 @@ cc_library(
         ":child",
         ":installation",
         ":shell",
+        ":variables",
         "//server/service:worker_environment",
         "@conda//:absl",
     ],
@@ -418,4 +422,15 @@ cc_library(
 cc_library(
     name = "variables",
     hdrs = ["variables.h"],
+    visibility = ["//cli:__subpackages__"],
+)
+
+cc_library(
+    name = "stored_status",
+    hdrs = ["stored_status.h"],
+    visibility = ["//cli:__subpackages__"],
+    deps = [
+        ":messages",
+        "//server/sink:archive",
+    ],
 )

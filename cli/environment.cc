@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 #include <string_view>
 #include <vector>
@@ -13,6 +12,7 @@
 #include "cli/child.h"
 #include "cli/installation.h"
 #include "cli/shell.h"
+#include "cli/variables.h"
 #include "server/service/worker_environment.h"
 
 namespace opjudge {
@@ -35,7 +35,7 @@ std::string LastLineOf(const std::vector<std::string>& command) {
 }  // namespace
 
 absl::StatusOr<std::string> FindPython() {
-  if (const char* own = std::getenv("OPJUDGE_PYTHON"); own != nullptr && *own != '\0') {
+  if (const std::string own(Variable("OPJUDGE_PYTHON")); !own.empty()) {
     if (absl::StatusOr<std::string> program = FindProgram(own); program.ok()) return program;
     return absl::NotFoundError(
         absl::StrCat("cannot run ", own, "; set OPJUDGE_PYTHON to a Python with PyTorch"));

@@ -14,7 +14,6 @@
 #include "cli/terminal.h"
 #include "common/write_all.h"
 #include "server/report/json.h"
-#include "server/report/text.h"
 
 namespace opjudge {
 namespace {
@@ -65,7 +64,7 @@ void Findings::OnEnd(const v1::Account& account, const absl::Status& status) {
   error_.Update(status);
 }
 
-void Findings::OnNotice(std::string_view line) { Say(Printable(OneLine(line))); }
+void Findings::OnNotice(std::string_view line) { Say(line); }
 
 void Findings::OnRecorded(uint64_t calls) {
   std::lock_guard lock(mutex_);
@@ -85,7 +84,7 @@ void Findings::OnJudgedEarlier(uint64_t calls) {
 
 int Findings::Conclude(std::string_view run) const {
   std::fputs(RenderText(summary_, run, WantsColour(STDERR_FILENO)).c_str(), stderr);
-  if (!error_.ok()) Say(Printable(OneLine(error_.message())));
+  if (!error_.ok()) Say(error_.message());
   if (summary_.failed() > 0) return kExitCallFailed;
   return summary_.complete() && error_.ok() ? 0 : kExitMisusedOrIncomplete;
 }

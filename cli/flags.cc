@@ -72,6 +72,8 @@ bool Given(const CLI::App& command, const char* flag) {
   return option != nullptr && option->count() > 0;
 }
 
+std::string RejectEmpty(const std::string& text) { return text.empty() ? "it is empty" : ""; }
+
 CLI::Option* AddSizeFlag(CLI::App& command, const std::string& name, uint64_t& bytes,
                          const std::string& help) {
   return command.add_option(name, bytes, help)

@@ -31,6 +31,9 @@ void ChooseServer(const CLI::App& command, std::string& server, TlsOptions& tls)
 // False too if the command has no such flag.
 bool Given(const CLI::App& command, const char* flag);
 
+// For `CLI::Option::check`.
+std::string RejectEmpty(const std::string& text);
+
 // Such as 512MiB or 4GB; both count in 1024s.
 CLI::Option* AddSizeFlag(CLI::App& command, const std::string& name, uint64_t& bytes,
                          const std::string& help);

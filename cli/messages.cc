@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "common/database_url.h"
+#include "server/report/text.h"
 
 namespace opjudge {
 
@@ -13,7 +14,9 @@ std::string OneLine(std::string_view text) {
                              {{"\n", " "}, {"\r", " "}});
 }
 
-void Say(std::string_view text) { std::fprintf(stderr, "opjudge: %s\n", OneLine(text).c_str()); }
+void Say(std::string_view text) {
+  std::fprintf(stderr, "opjudge: %s\n", Printable(OneLine(text)).c_str());
+}
 
 int Fail(const absl::Status& error) {
   Say(error.message());

@@ -13,7 +13,7 @@ inline constexpr int kExitMisusedOrIncomplete = 2;
 
 std::string OneLine(std::string_view text);
 
-// Prints "opjudge: TEXT" as one line.
+// Prints "opjudge: TEXT" as one line, with nothing in it that a terminal would obey.
 void Say(std::string_view text);
 
 // Says the error, and returns the exit status for it.

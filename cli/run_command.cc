@@ -1,6 +1,5 @@
 #include "cli/run_command.h"
 
-#include <cstdlib>
 #include <map>
 #include <memory>
 #include <optional>
@@ -22,6 +21,7 @@
 #include "cli/shell.h"
 #include "cli/signals.h"
 #include "cli/status_line.h"
+#include "cli/variables.h"
 #include "common/selection.h"
 
 namespace opjudge {
@@ -47,8 +47,8 @@ bool AsksToEnd(int signal) {
 std::map<std::string, std::string> CaptureVariables(const Agent& agent,
                                                     const std::string& selection) {
   std::string python_path = BootFolder();
-  const char* inherited = std::getenv("PYTHONPATH");
-  if (inherited != nullptr && *inherited != '\0') absl::StrAppend(&python_path, ":", inherited);
+  const std::string_view inherited = Variable("PYTHONPATH");
+  if (!inherited.empty()) absl::StrAppend(&python_path, ":", inherited);
   return {{"OPJUDGE_AGENT", agent.name()},
           {"OPJUDGE_SELECTION", selection},
           {"PYTHONPATH", python_path}};

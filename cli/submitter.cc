@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "cli/judging.h"
 #include "cli/messages.h"
+#include "cli/stored_status.h"
 #include "client/transport/agent_state.h"
 #include "client/transport/attendance.h"
 #include "common/wire/sleep.h"
@@ -18,12 +19,6 @@ namespace {
 // NFS tells of no change, so the folder is polled.
 constexpr absl::Duration kPollInterval = absl::Milliseconds(500);
 constexpr size_t kMaxRememberedLines = 1000;
-
-int ExitStatusOf(const RunTotals& totals) {
-  if (totals.failed > 0) return kExitCallFailed;
-  const bool complete = totals.complete && totals.interrupted == 0;
-  return complete && totals.passed + totals.warned > 0 ? 0 : kExitMisusedOrIncomplete;
-}
 
 std::string Describe(const RunTotals& totals) {
   return absl::StrCat(
@@ -43,9 +38,8 @@ std::optional<std::string> AdviceOnSpills(const std::vector<std::filesystem::pat
     if (folder.filename().native().starts_with(kSpillPrefix)) spills.push_back(folder);
   }
   if (spills.empty()) return std::nullopt;
-  return Printable(
-      absl::StrCat("a spill is a recording of its own; once its job has ended, submit ",
-                   absl::StrJoin(spills, ", and then ")));
+  return absl::StrCat("a spill is a recording of its own; once its job has ended, submit ",
+                      absl::StrJoin(spills, ", and then "));
 }
 
 Submitter::Submitter(Options options, const ServerLink& link, const Findings& findings,
@@ -203,7 +197,7 @@ void Submitter::ConcludeFinishedRuns() {
 int Submitter::Conclude(const std::string& name, const Run& run) const {
   if (!options_.summarises) {
     const absl::Status& error = run.findings->error();
-    if (!error.ok()) Say(Printable(OneLine(error.message())));
+    if (!error.ok()) Say(error.message());
     return error.ok() && run.findings->summary().undelivered() == 0 ? 0 : kExitMisusedOrIncomplete;
   }
   const bool has_summary = run.processes > 0 || !run.findings->error().ok();
@@ -213,7 +207,7 @@ int Submitter::Conclude(const std::string& name, const Run& run) const {
   const absl::StatusOr<RunTotals> stored = link_.StoredTotals(name);
   if (!stored.ok()) {
     if (own_status == 0)
-      Say(Printable(absl::StrCat("cannot check the stored run: ", stored.status().message())));
+      Say(absl::StrCat("cannot check the stored run: ", stored.status().message()));
     return in_doubt;
   }
   const int stored_status = ExitStatusOf(*stored);
@@ -227,8 +221,7 @@ int Submitter::Conclude(const std::string& name, const Run& run) const {
 
 void Submitter::SayIfNew(std::string_view line) {
   if (said_.size() == kMaxRememberedLines) said_.clear();
-  // Anyone who can write to a shared folder chooses the names in it.
-  if (said_.emplace(line).second) Say(Printable(line));
+  if (said_.emplace(line).second) Say(line);
 }
 
 }  // namespace opjudge

@@ -126,3 +126,11 @@ def test_half_a_setting_is_named_and_an_empty_one_is_none(monkeypatch):
     assert "opjudge.db" in opjudge("runs").stderr
     assert "--server is required" in opjudge("status").stderr
     assert "--tls is required" in opjudge("serve", "--listen", "localhost:0").stderr
+
+
+@pytest.mark.parametrize(
+    "words", [["run", "--", "\x1b[2J"], ["serve", "--listen=\x1b[2J", "--tls=."], ["\x1b[2J"]]
+)
+def test_an_error_holds_nothing_that_a_terminal_obeys(words):
+    said = opjudge(*words).stderr
+    assert ("\x1b" in said, r"\x1b[2J" in said) == (False, True), said

@@ -6,6 +6,7 @@ cc_library(
     hdrs = ["certs.h"],
     deps = [
         "//cli:flags",
+        "//cli:messages",
         "//common/tls:authority",
         "//common/tls:files",
         "//common/tls:identity",
@@ -24,6 +25,7 @@ cc_library(
     hdrs = ["runs.h"],
     deps = [
         ":source",
+        "//cli:stored_status",
         "//server/report:text",
         "//server/sink:sqlite_sink",
         "@conda//:absl",
@@ -62,6 +64,7 @@ cc_library(
         ":runs",
         ":status",
         "//cli:flags",
+        "//cli:messages",
         "//cli:terminal",
         "//server/report:text",
         "@conda//:absl",

@@ -16,6 +16,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "cli/flags.h"
+#include "cli/messages.h"
 #include "common/tls/authority.h"
 #include "common/tls/authority_folder.h"
 #include "common/tls/chain.h"
@@ -38,8 +39,6 @@ struct CertsOptions {
   std::string out;
   absl::Duration lifetime = kCertificateLifetime;
 };
-
-std::string RejectEmpty(const std::string& text) { return text.empty() ? "it is empty" : ""; }
 
 std::vector<std::string> ServerNames(std::vector<std::string> given) {
   if (utsname machine{}; given.empty() && uname(&machine) == 0) {
@@ -70,7 +69,7 @@ void SayHosts(const std::vector<std::string>& names) {
 
 absl::StatusOr<AuthorityFolder> OpenAuthority(const TlsOptions& options) {
   if (const auto warning = ExposedKeyWarning(fs::path(options.folder) / "ca.key")) {
-    std::cerr << "opjudge: " << Printable(*warning) << '\n';
+    Say(*warning);
   }
   return AuthorityFolder::Open(options);
 }

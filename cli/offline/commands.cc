@@ -11,13 +11,13 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_join.h"
 #include "cli/flags.h"
+#include "cli/messages.h"
 #include "cli/offline/certs.h"
 #include "cli/offline/report.h"
 #include "cli/offline/repro.h"
 #include "cli/offline/runs.h"
 #include "cli/offline/status.h"
 #include "cli/terminal.h"
-#include "server/report/text.h"
 
 namespace opjudge {
 namespace {
@@ -27,12 +27,8 @@ int Finish(absl::Status status) {
   if (status.ok() && !std::cout.flush()) {
     status = absl::DataLossError("cannot write to standard output; check where it leads");
   }
-  if (status.ok()) return 0;
-  std::cerr << "opjudge: " << Printable(status.message()) << '\n';
-  return 2;
+  return status.ok() ? 0 : Fail(status);
 }
-
-std::string RejectEmpty(const std::string& path) { return path.empty() ? "it is empty" : ""; }
 
 void AddSourceFlags(CLI::App& command, Source& source) {
   source.database = kDefaultDatabase;

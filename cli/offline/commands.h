@@ -1,4 +1,4 @@
-// The commands that need no server: `certs`, `runs` and `report`.
+// The commands that judge nothing: `certs`, `runs`, `report`, `repro` and `status`.
 #pragma once
 
 // NOLINTNEXTLINE(readability-identifier-naming): CLI11's header is too slow to include for a name.

@@ -7,6 +7,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
+#include "cli/stored_status.h"
 #include "server/report/text.h"
 
 namespace opjudge {
@@ -30,11 +31,10 @@ constexpr size_t kMaxCommandBytes = 60;
 
 using Row = std::array<std::string, kColumns.size()>;
 
-// Follows the exit status of `opjudge run`.
 std::string Result(const RunTotals& totals) {
-  if (totals.failed > 0) return "fail";
-  if (!totals.complete || totals.interrupted > 0 || totals.passed + totals.warned == 0)
-    return "incomplete";
+  if (const int status = ExitStatusOf(totals); status != 0) {
+    return status == kExitCallFailed ? "fail" : "incomplete";
+  }
   return totals.warned > 0 ? "warn" : "pass";
 }
 
