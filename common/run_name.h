@@ -14,6 +14,9 @@
 
 namespace opjudge {
 
+// Always the same, so that a server keeps one such run for each owner.
+inline constexpr std::string_view kDoctorRun = "opjudge-doctor";
+
 inline std::string MakeUpRunName(absl::Time now) {
   return absl::FormatTime("%Y%m%d-%H%M%S-", now, absl::UTCTimeZone()) + RandomId().substr(0, 6);
 }

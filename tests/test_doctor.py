@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from harness import opjudge
+from harness import opjudge, python, run
 
 HOST_STEPS = ["PyTorch", "opjudge", "device"]
 REMOTE_STEPS = [*HOST_STEPS, "name", "port", "certificates", "versions", "round trip"]
@@ -50,6 +50,13 @@ def test_a_sound_connection_stores_the_verdict(server):
     assert "127.0.0.1" in said["name"]
     assert "'opjudge client'" in said["certificates"]
     assert " 0 failed" in opjudge("report", "opjudge-doctor", *server.flags).stdout
+
+
+def test_it_does_not_hide_the_latest_training(lab):
+    flags = [*lab.flags[:2], "--tls", "red"]
+    run(python("import torch; torch.ones(1)"), *flags, "--run-id=training")
+    assert doctor(*flags)[1] is None
+    assert "Run training: " in opjudge("report", *flags).stdout
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ cc_library(
         "//cli:terminal",
         "//cli/offline:status",
         "//client/transport:agent",
+        "//common:run_name",
         "//common:version",
         "//common/tls:tcp",
         "//server/report:text",

@@ -22,6 +22,7 @@
 #include "cli/server_link.h"
 #include "cli/terminal.h"
 #include "client/transport/agent.h"
+#include "common/run_name.h"
 #include "common/tls/tcp.h"
 #include "common/version.h"
 #include "server/report/text.h"
@@ -31,8 +32,6 @@ namespace {
 
 constexpr absl::Duration kNetworkTimeout = absl::Seconds(10);
 constexpr absl::Duration kVerdictTimeout = absl::Minutes(2);
-// Always the same, so that a server keeps one such run for each owner.
-constexpr char kRun[] = "opjudge-doctor";
 
 // What a step has found, or its cause and cure.
 using Finding = absl::StatusOr<std::string>;
@@ -135,7 +134,8 @@ class Doctor {
     };
     ABSL_ASSIGN_OR_RETURN(const auto findings, Findings::Create(options_.delivery, listen));
     SessionOptions session{.command = "opjudge doctor", .patience = kNetworkTimeout};
-    ABSL_ASSIGN_OR_RETURN(session.run, link_->OpenRun(kRun, session.standard, session.command));
+    ABSL_ASSIGN_OR_RETURN(
+        session.run, link_->OpenRun(std::string(kDoctorRun), session.standard, session.command));
     ABSL_RETURN_IF_ERROR(Capture(session, *findings));
     ABSL_RETURN_IF_ERROR(findings->error());
     ABSL_RETURN_IF_ERROR(judged);

@@ -68,6 +68,7 @@ cc_library(
         ":evidence",
         ":sink",
         ":sql",
+        "//common:run_name",
         "@conda//:absl",
     ],
 )

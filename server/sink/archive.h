@@ -55,8 +55,8 @@ class Archive {
 
   virtual ~Archive() = default;
 
-  // By NAME, or by OWNER/NAME where owners share a name; the latest run if it is empty. NotFound
-  // if there is none.
+  // By NAME, or by OWNER/NAME where owners share a name; if it is empty, the latest run, with
+  // `opjudge doctor`'s as the last resort. NotFound if there is none.
   virtual absl::StatusOr<Run> FindRun(std::string_view name) = 0;
 
   // Oldest first.

@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "common/run_name.h"
 #include "server/sink/sql_evidence.h"
 
 namespace opjudge::sql {
@@ -91,9 +92,10 @@ absl::StatusOr<Run> FindRun(Connection& database, const Viewer& viewer, std::str
   };
   ABSL_RETURN_IF_ERROR(
       name.empty()
-          ? database.Query("SELECT owner, name, standard, command, started FROM run "
-                           "WHERE ?1 OR owner = ?2 ORDER BY started DESC, key DESC LIMIT 1",
-                           keep, viewer.sees_all, viewer.name)
+          ? database.Query(
+                "SELECT owner, name, standard, command, started FROM run "
+                "WHERE ?1 OR owner = ?2 ORDER BY name = ?3, started DESC, key DESC LIMIT 1",
+                keep, viewer.sees_all, viewer.name, kDoctorRun)
           : database.Query("SELECT owner, name, standard, command, started FROM run "
                            "WHERE (?1 OR owner = ?2) AND ?3 IN (name, owner || '/' || name) "
                            "ORDER BY (owner = ?2 AND name = ?3) DESC, name = ?3 LIMIT 2",
