@@ -61,7 +61,6 @@ cc_library(
         "//common:write_all",
         "//server/report:json",
         "//server/report:summary",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )
@@ -223,7 +222,6 @@ cc_library(
         "//client/transport:connection",
         "//server/service:server",
         "//server/service:worker_process",
-        "//server/sink:archive",
         "//server/sink:forwarding_sink",
         "//server/sink:open",
         "//server/sink:sqlite_sink",
@@ -364,7 +362,6 @@ cc_library(
         "//common:address",
         "//common:database_url",
         "//common/tls:identity",
-        "//common/wire:grpc_settings",
         "//server/service:gate",
         "//server/service:metrics_endpoint",
         "//server/service:server",
@@ -373,7 +370,6 @@ cc_library(
         "//server/sink:forwarding_sink",
         "//server/sink:open",
         "//server/sink:retention",
-        "//server/sink:sqlite_sink",
         "@conda//:absl",
     ],
 )

@@ -27,7 +27,6 @@ cc_library(
         ":source",
         "//cli:stored_status",
         "//server/report:text",
-        "//server/sink:sqlite_sink",
         "@conda//:absl",
     ],
 )
@@ -66,7 +65,6 @@ cc_library(
         "//cli:flags",
         "//cli:messages",
         "//cli:terminal",
-        "//server/report:text",
         "@conda//:absl",
         "@conda//:cli11",
     ],
@@ -101,7 +99,6 @@ cc_library(
         "//server/sink:archive",
         "//server/sink:open",
         "//server/sink:run_message",
-        "//server/sink:sqlite_sink",
         "@conda//:absl",
     ],
 )

@@ -139,7 +139,6 @@ cc_library(
         ":idle_threads",
         ":operators",
         ":session",
-        ":snapshot",
         ":substitution",
         ":taken_call",
         ":tracker",

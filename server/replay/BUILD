@@ -66,7 +66,6 @@ cc_library(
     deps = [
         ":operator_table",
         ":products",
-        "//common:dtype",
         "//common/aten:decode",
         "//common/aten:dtype",
         "//common/aten:for_each_tensor",

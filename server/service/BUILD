@@ -201,7 +201,6 @@ cc_library(
         "//common:channel",
         "//common:file_descriptor",
         "//common:shared_memory",
-        "//common/tls:identity",
         "//common/wire:grpc_settings",
         "//server/sink",
         "//server/sink:evidence",
@@ -258,7 +257,6 @@ cc_test(
         ":telemetry",
         ":worker",
         ":worker_memory",
-        ":worker_stock",
         "//common:random_id",
         "@conda//:absl",
         "@conda//:gtest",
@@ -424,7 +422,6 @@ cc_library(
     deps = [
         ":readings",
         "//common:address",
-        "//common/wire:grpc_settings",
         "@conda//:absl",
         "@conda//:prometheus",
     ],

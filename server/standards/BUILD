@@ -35,7 +35,6 @@ cc_library(
         "values.h",
     ],
     deps = [
-        ":portable",
         "//common:dtype",
     ],
 )
@@ -70,7 +69,6 @@ cc_library(
     hdrs = ["metrics.h"],
     deps = [
         ":block",
-        ":portable",
         ":survey",
         ":tolerance",
         ":values",
@@ -83,7 +81,6 @@ cc_library(
     hdrs = ["exact.h"],
     deps = [
         ":assessment",
-        ":portable",
         ":values",
     ],
 )

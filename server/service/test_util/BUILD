@@ -18,7 +18,6 @@ cc_library(
     data = [":fake_worker"],
     visibility = ["//server/service:__pkg__"],
     deps = [
-        ":fingerprint",
         "//common:channel",
         "//common:random_id",
         "//common/wire:blob_hash",
