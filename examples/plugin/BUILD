@@ -3,5 +3,5 @@ cc_binary(
     name = "fused_layer_norm.so",
     srcs = ["fused_layer_norm.cc"],
     linkshared = True,
-    deps = [],
+    deps = ["//server/bench_functions:installed_header"],
 )
