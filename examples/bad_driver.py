@@ -16,5 +16,6 @@ def silu_backward(gradient: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
 
 
 _kernels = torch.library.Library("aten", "IMPL")
-with warnings.catch_warnings(action="ignore"):
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")
     _kernels.impl("silu_backward", silu_backward, "CPU")
