@@ -35,6 +35,7 @@ cc_library(
         "values.h",
     ],
     deps = [
+        ":portable",
         "//common:dtype",
     ],
 )
@@ -69,6 +70,7 @@ cc_library(
     hdrs = ["metrics.h"],
     deps = [
         ":block",
+        ":portable",
         ":survey",
         ":tolerance",
         ":values",
@@ -81,6 +83,7 @@ cc_library(
     hdrs = ["exact.h"],
     deps = [
         ":assessment",
+        ":portable",
         ":values",
     ],
 )
