@@ -101,6 +101,7 @@ cc_test(
         ":telemetry",
         ":validate",
         "//common/wire:limits",
+        "//server/service/test_util:fingerprint",
         "//server/service/test_util:front_end",
         "@conda//:absl",
         "@conda//:gtest",
