@@ -8,6 +8,12 @@ cc_library(
 )
 
 cc_library(
+    name = "gravity",
+    hdrs = ["gravity.h"],
+    deps = ["//proto:enums"],
+)
+
+cc_library(
     name = "layout",
     srcs = ["layout.cc"],
     hdrs = ["layout.h"],

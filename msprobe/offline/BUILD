@@ -26,6 +26,7 @@ cc_library(
     hdrs = ["api_result.h"],
     deps = [
         ":outcome",
+        "//common:gravity",
         "//msprobe/csv:rank_tables",
         "//msprobe/csv:tables",
         "//server/sink:cause",

@@ -9,17 +9,12 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "common/gravity.h"
 #include "msprobe/csv/rank_tables.h"
 #include "server/sink/cause.h"
 
 namespace opjudge::msprobe {
 namespace {
-
-int Gravity(v1::Status status) {
-  constexpr std::array kRising = {v1::STATUS_PASS, v1::STATUS_SKIP, v1::STATUS_WARN,
-                                  v1::STATUS_FAIL};
-  return static_cast<int>(std::ranges::find(kRising, status) - kRising.begin());
-}
 
 std::string MessageOf(const v1::Verdict& verdict) {
   return verdict.reason().empty()

@@ -388,6 +388,7 @@ cc_library(
         ":invocation",
         ":replay",
         ":verdict",
+        "//common:gravity",
         "//common:standard",
         "//common:upb",
         "//server/standards:fixed",
@@ -603,6 +604,7 @@ cc_library(
         ":invocation",
         ":rerun_tests",
         ":verdict",
+        "//common:gravity",
         "//common:upb",
     ],
 )

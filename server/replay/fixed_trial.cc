@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/gravity.h"
 #include "common/upb.h"
 #include "server/replay/appeal.h"
 #include "server/replay/calibration.h"

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "common/gravity.h"
 #include "server/replay/claims.h"
 #include "server/replay/rerun_tests.h"
 

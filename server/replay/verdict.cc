@@ -82,19 +82,6 @@ bool IsStrided(const opjudge_v1_Value* value) {
 
 }  // namespace
 
-int Gravity(opjudge_v1_Status status) {
-  switch (status) {
-    case opjudge_v1_STATUS_FAIL:
-      return 4;
-    case opjudge_v1_STATUS_WARN:
-      return 3;
-    case opjudge_v1_STATUS_SKIP:
-      return 2;
-    default:
-      return 1;
-  }
-}
-
 bool HasStridedInput(const opjudge_v1_Call& call) {
   return std::ranges::any_of(Items(opjudge_v1_Call_arguments, &call), IsStrided,
                              opjudge_v1_Argument_value);

@@ -31,9 +31,6 @@ struct Verdict {
   std::vector<at::Tensor> substitute;
 };
 
-// A call takes the gravest status of its outputs: one that is not judged keeps it from passing.
-int Gravity(opjudge_v1_Status status);
-
 bool HasStridedInput(const opjudge_v1_Call& call);
 
 // Lists the outputs as the wire gives them, so it serves for a call that cannot even be decoded.
