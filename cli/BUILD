@@ -19,6 +19,7 @@ cc_binary(
         "//cli/offline:commands",
         "//common:version",
         "//msprobe:commands",
+        "//msprobe:report_format",
         "@conda//:absl",
         "@conda//:cli11",
         "@conda//:openssl",

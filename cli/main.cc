@@ -20,6 +20,7 @@
 #include "cli/submit_command.h"
 #include "common/version.h"
 #include "msprobe/commands.h"
+#include "msprobe/report_format.h"
 #include "openssl/crypto.h"
 
 namespace opjudge {
@@ -53,7 +54,7 @@ int Main(int argc, char** argv) {
   AddRunCommand(app, exit_status);
   AddSubmitCommand(app, exit_status);
   AddServeCommand(app, exit_status);
-  AddOfflineCommands(app, exit_status);
+  AddOfflineCommands(app, exit_status, {msprobe::kReportFormat});
   AddDoctorCommand(app, exit_status);
   AddCompletionCommands(app);
   AddAgentCommand(app, exit_status);

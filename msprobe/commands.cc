@@ -4,8 +4,8 @@
 
 #include "CLI/CLI.hpp"
 #include "msprobe/csv/compare.h"
-#include "msprobe/offline/commands.h"
 #include "msprobe/online/settings_command.h"
+#include "msprobe/replay_commands.h"
 
 namespace opjudge {
 namespace {

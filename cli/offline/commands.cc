@@ -9,11 +9,11 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cli/flags.h"
 #include "cli/messages.h"
 #include "cli/offline/certs.h"
-#include "cli/offline/report.h"
 #include "cli/offline/repro.h"
 #include "cli/offline/runs.h"
 #include "cli/offline/status.h"
@@ -61,7 +61,7 @@ void AddRuns(CLI::App& app, int& exit_status) {
   });
 }
 
-void AddReport(CLI::App& app, int& exit_status) {
+void AddReport(CLI::App& app, int& exit_status, const std::vector<ReportFormat>& more_formats) {
   CLI::App* report = app.add_subcommand("report", "Show what a stored run found");
   const auto options = std::make_shared<ReportOptions>();
   report->add_option("RUN", options->run, "The run's NAME, or OWNER/NAME (default: the latest run)")
@@ -72,20 +72,23 @@ void AddReport(CLI::App& app, int& exit_status) {
                    "Show which findings are new or gone since this run")
       ->type_name("RUN")
       ->check(RejectEmpty);
-  const std::vector<std::string> formats = {"text", "json", "html", "junit", "msprobe"};
+  std::vector<ReportFormat> formats = OwnReportFormats();
+  formats.insert(formats.end(), more_formats.begin(), more_formats.end());
+  std::vector<std::string> names;
+  std::string out_help = "Write to this file instead of standard output";
+  for (const ReportFormat& format : formats) {
+    names.emplace_back(format.name);
+    if (format.fills_folder) absl::StrAppend(&out_help, "; for ", format.name, ", to this folder");
+  }
   report->add_option("--format", options->format, "Only json has every verdict")
-      ->type_name(absl::StrJoin(formats, "|"))
-      ->check(CLI::IsMember(formats).description(""))
+      ->type_name(absl::StrJoin(names, "|"))
+      ->check(CLI::IsMember(names).description(""))
       ->capture_default_str();
-  report
-      ->add_option("--out", options->out,
-                   "Write to this file instead of standard output; for msprobe, to this folder")
-      ->type_name("PATH")
-      ->check(RejectEmpty);
-  report->callback([report, options, &exit_status] {
+  report->add_option("--out", options->out, out_help)->type_name("PATH")->check(RejectEmpty);
+  report->callback([report, options, formats, &exit_status] {
     ChooseServer(*report, options->source.server, options->source.tls);
     options->colour = WantsColour(STDOUT_FILENO);
-    exit_status = Finish(Report(*options, std::cout));
+    exit_status = Finish(Report(*options, std::cout, formats));
   });
 }
 
@@ -108,11 +111,12 @@ void AddRepro(CLI::App& app, int& exit_status) {
 
 }  // namespace
 
-void AddOfflineCommands(CLI::App& app, int& exit_status) {
+void AddOfflineCommands(CLI::App& app, int& exit_status,
+                        const std::vector<ReportFormat>& more_formats) {
   AddCertsCommand(app,
                   [&exit_status](const absl::Status& status) { exit_status = Finish(status); });
   AddRuns(app, exit_status);
-  AddReport(app, exit_status);
+  AddReport(app, exit_status, more_formats);
   AddRepro(app, exit_status);
   AddStatus(app, exit_status);
 }

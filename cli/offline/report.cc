@@ -1,15 +1,15 @@
 #include "cli/offline/report.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
+#include <functional>
 #include <optional>
 #include <system_error>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "cli/installation.h"
-#include "msprobe/csv/run_report.h"
-#include "server/report/difference.h"
 #include "server/report/html.h"
 #include "server/report/junit.h"
 #include "server/report/stored_run.h"
@@ -24,33 +24,59 @@ absl::Status CannotWrite(const std::string& path, int error) {
                                              "; choose another --out"));
 }
 
+absl::Status WriteText(Archive& archive, const Run& run, const ReportOptions& options,
+                       std::ostream& out) {
+  return WriteTextReport(archive, run, options.colour && options.out.empty(), out);
+}
+
+absl::Status WriteJson(Archive& archive, const Run& run, const ReportOptions& /*options*/,
+                       std::ostream& out) {
+  return WriteJsonReport(archive, run, out);
+}
+
+absl::Status WriteHtml(Archive& archive, const Run& run, const ReportOptions& /*options*/,
+                       std::ostream& out) {
+  return WriteHtmlReport(archive, run, AssetFolder(), out);
+}
+
+absl::Status WriteJunit(Archive& archive, const Run& run, const ReportOptions& /*options*/,
+                        std::ostream& out) {
+  return WriteJunitReport(archive, run, out);
+}
+
 }  // namespace
 
-absl::Status Report(const ReportOptions& options, std::ostream& standard_output) {
+std::vector<ReportFormat> OwnReportFormats() {
+  return {
+      {"text", WriteText, &Difference::WriteText},
+      {"json", WriteJson, &Difference::WriteJson},
+      {"html", WriteHtml},
+      {"junit", WriteJunit},
+  };
+}
+
+absl::Status Report(const ReportOptions& options, std::ostream& standard_output,
+                    std::span<const ReportFormat> formats) {
+  const auto format = std::ranges::find(formats, options.format, &ReportFormat::name);
+  if (format == formats.end()) {
+    return absl::InvalidArgumentError("there is no such --format; see `opjudge report --help`");
+  }
   ABSL_ASSIGN_OR_RETURN(const auto archive, OpenArchive(options.source));
   ABSL_ASSIGN_OR_RETURN(const Run run, archive->FindRun(options.run));
   std::optional<Difference> difference;
   if (!options.against.empty()) {
-    if (options.format != "text" && options.format != "json") {
+    if (format->write_difference == nullptr) {
       return absl::InvalidArgumentError("--against has no such format; use text or json");
     }
     ABSL_ASSIGN_OR_RETURN(const Run other, archive->FindRun(options.against));
     ABSL_ASSIGN_OR_RETURN(difference, Difference::Between(*archive, run, other));
   }
-  if (options.format == "msprobe") {
-    return msprobe::WriteRunTables(*archive, run, options.out, standard_output);
-  }
-  const auto write = [&](std::ostream& out, bool colour) {
-    if (difference) {
-      options.format == "json" ? difference->WriteJson(out) : difference->WriteText(out);
-      return absl::OkStatus();
-    }
-    if (options.format == "json") return WriteJsonReport(*archive, run, out);
-    if (options.format == "html") return WriteHtmlReport(*archive, run, AssetFolder(), out);
-    if (options.format == "junit") return WriteJunitReport(*archive, run, out);
-    return WriteTextReport(*archive, run, colour, out);
+  const auto write = [&](std::ostream& out) {
+    if (!difference) return format->write(*archive, run, options, out);
+    std::invoke(format->write_difference, *difference, out);
+    return absl::OkStatus();
   };
-  if (options.out.empty()) return write(standard_output, options.colour);
+  if (options.out.empty() || format->fills_folder) return write(standard_output);
 
   if (IsPartOfDatabase(options.out, options.source.database)) {
     return absl::InvalidArgumentError(absl::StrCat(
@@ -58,7 +84,7 @@ absl::Status Report(const ReportOptions& options, std::ostream& standard_output)
   }
   std::ofstream file(options.out);
   if (!file) return CannotWrite(options.out, errno);
-  ABSL_RETURN_IF_ERROR(write(file, false));
+  ABSL_RETURN_IF_ERROR(write(file));
   file.close();
   return file ? absl::OkStatus() : CannotWrite(options.out, errno);
 }

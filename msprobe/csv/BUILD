@@ -1,7 +1,4 @@
-package(default_visibility = [
-    "//cli:__subpackages__",
-    "//msprobe:__subpackages__",
-])
+package(default_visibility = ["//msprobe:__subpackages__"])
 
 exports_files(
     ["read_csv.py"],
@@ -83,19 +80,6 @@ cc_library(
         "//common:dtype",
         "//proto:messages",
         "//server/report:text",
-        "@conda//:absl",
-    ],
-)
-
-cc_library(
-    name = "run_report",
-    srcs = ["run_report.cc"],
-    hdrs = ["run_report.h"],
-    deps = [
-        ":rank_tables",
-        "//cli:messages",
-        "//server/report:text",
-        "//server/sink:archive",
         "@conda//:absl",
     ],
 )

@@ -40,22 +40,6 @@ cc_library(
 )
 
 cc_library(
-    name = "commands",
-    srcs = ["commands.cc"],
-    hdrs = ["commands.h"],
-    deps = [
-        ":accuracy_check",
-        ":overflow_check",
-        "//cli:judging_flags",
-        "//cli:messages",
-        "//msprobe/online:serve",
-        "//server/report:text",
-        "@conda//:absl",
-        "@conda//:cli11",
-    ],
-)
-
-cc_library(
     name = "crew",
     srcs = ["crew.cc"],
     hdrs = ["crew.h"],

@@ -1,6 +1,7 @@
-#include "msprobe/offline/commands.h"
+#include "msprobe/replay_commands.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <memory>
 #include <set>
@@ -15,7 +16,6 @@
 #include "msprobe/offline/accuracy_check.h"
 #include "msprobe/offline/overflow_check.h"
 #include "msprobe/online/serve.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 namespace {
@@ -73,7 +73,7 @@ int RunCheck(const CLI::App& command, CheckFlags& flags) {
     absl::StatusOr<CheckingConfig> config = ReadCheckingConfig(flags.config_path);
     if (!config.ok()) return Fail(config.status());
     check.config = *std::move(config);
-    for (const std::string& note : std::exchange(check.config.notes, {})) Say(Printable(note));
+    for (const std::string& note : check.config.notes) Say(note);
   }
   if (check.config.is_online) {
     if (!check.dump.empty()) Say("-api_info has no effect, as is_online is set");

@@ -1,6 +1,8 @@
-#include "msprobe/csv/run_report.h"
+#include "msprobe/report_format.h"
 
 #include <cstdint>
+#include <filesystem>
+#include <ostream>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -9,10 +11,11 @@
 #include "server/report/text.h"
 
 namespace opjudge::msprobe {
+namespace {
 
-absl::Status WriteRunTables(Archive& archive, const Run& run, const std::filesystem::path& folder,
+absl::Status WriteRunTables(Archive& archive, const Run& run, const ReportOptions& options,
                             std::ostream& out) {
-  RankTables tables(folder, run.started);
+  RankTables tables(options.out, run.started);
   uint64_t verdicts = 0;
   bool complete = true;
   ABSL_RETURN_IF_ERROR(archive.ReadRun(
@@ -32,5 +35,10 @@ absl::Status WriteRunTables(Archive& archive, const Run& run, const std::filesys
   if (!complete) Say("the run is incomplete, which these files cannot show; see its text report");
   return absl::OkStatus();
 }
+
+}  // namespace
+
+const ReportFormat kReportFormat = {
+    .name = "msprobe", .write = WriteRunTables, .fills_folder = true};
 
 }  // namespace opjudge::msprobe
