@@ -11,6 +11,7 @@ cc_library(
     hdrs = ["csv_file.h"],
     deps = [
         ":columns",
+        ":output_folder",
         "//common:file_descriptor",
         "//common:write_all",
         "//server/report:text",
@@ -37,7 +38,10 @@ cc_library(
 cc_library(
     name = "columns",
     hdrs = ["columns.h"],
-    deps = ["//proto:messages"],
+    deps = [
+        "//proto:messages",
+        "@conda//:absl",
+    ],
 )
 
 cc_library(
@@ -121,4 +125,11 @@ cc_library(
         "//server/report:names",
         "@conda//:absl",
     ],
+)
+
+cc_library(
+    name = "output_folder",
+    srcs = ["output_folder.cc"],
+    hdrs = ["output_folder.h"],
+    deps = ["@conda//:absl"],
 )

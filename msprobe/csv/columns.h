@@ -2,8 +2,10 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string_view>
 
+#include "absl/strings/match.h"
 #include "proto/opjudge/v1/verdict.pb.h"
 
 namespace opjudge::msprobe {
@@ -52,6 +54,15 @@ constexpr std::string_view StatusWord(v1::Status status) {
     default:
       return kBlank;
   }
+}
+
+// In any letter case. Nothing for any other word, or for a blank.
+inline std::optional<v1::Status> StatusOfWord(std::string_view word) {
+  for (const v1::Status status :
+       {v1::STATUS_PASS, v1::STATUS_WARN, v1::STATUS_FAIL, v1::STATUS_SKIP}) {
+    if (absl::EqualsIgnoreCase(word, StatusWord(status))) return status;
+  }
+  return std::nullopt;
 }
 
 }  // namespace opjudge::msprobe

@@ -20,6 +20,7 @@
 #include "common/file_descriptor.h"
 #include "common/write_all.h"
 #include "msprobe/csv/columns.h"
+#include "msprobe/csv/output_folder.h"
 #include "server/report/text.h"
 
 namespace opjudge::msprobe {
@@ -160,11 +161,9 @@ std::string_view WithoutFormulaGuard(std::string_view cell) {
 
 absl::StatusOr<FilePair> FilePair::Create(const std::filesystem::path& folder, const Layout& layout,
                                           absl::Time started, std::string_view suffix) {
-  std::error_code error;
-  if (!folder.empty()) std::filesystem::create_directories(folder, error);
-  if (error) return CannotWrite(folder, error == std::errc::file_exists ? ENOTDIR : error.value());
+  ABSL_RETURN_IF_ERROR(MakeOutputFolder(folder));
   for (;; started += absl::Seconds(1)) {
-    const std::string stamp = absl::FormatTime("%Y%m%d%H%M%S", started, absl::LocalTimeZone());
+    const std::string stamp = TimeStamp(started);
     const auto create = [&](std::string_view kind, std::string_view header) {
       return CsvFile::Create(folder / absl::StrCat(layout.prefix, kind, stamp, suffix, ".csv"),
                              header);
@@ -174,7 +173,8 @@ absl::StatusOr<FilePair> FilePair::Create(const std::filesystem::path& folder, c
     ABSL_RETURN_IF_ERROR(result.status());
     absl::StatusOr<CsvFile> details = create("_details_", layout.details_header);
     if (details.ok()) return FilePair{*std::move(result), *std::move(details)};
-    std::filesystem::remove(result->path(), error);
+    std::error_code ignored;
+    std::filesystem::remove(result->path(), ignored);
     if (!absl::IsAlreadyExists(details.status())) return details.status();
   }
 }

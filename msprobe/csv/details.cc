@@ -7,7 +7,6 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -59,10 +58,7 @@ absl::StatusOr<int64_t> CountElements(std::string_view shape) {
 }
 
 absl::StatusOr<v1::Status> ParseStatus(std::string_view cell) {
-  for (const v1::Status status :
-       {v1::STATUS_PASS, v1::STATUS_WARN, v1::STATUS_FAIL, v1::STATUS_SKIP}) {
-    if (absl::EqualsIgnoreCase(cell, StatusWord(status))) return status;
-  }
+  if (const std::optional<v1::Status> status = StatusOfWord(cell)) return *status;
   return Misfit("Status", cell, "is none of pass, warning, error and SKIP");
 }
 

@@ -79,6 +79,20 @@ void WriteOutput(std::string_view name, const OutputResult& row, CsvFile& file) 
   file.EndRow();
 }
 
+absl::StatusOr<ApiResult> ParseResult(const CsvRow& row) {
+  const std::optional<v1::Status> forward = StatusOfWord(row.cells[1]);
+  const std::optional<v1::Status> backward =
+      row.cells[2].empty() ? std::optional(v1::STATUS_UNSPECIFIED) : StatusOfWord(row.cells[2]);
+  if (!forward || !backward) {
+    return absl::InvalidArgumentError(
+        "a status is none of pass, warning, error and SKIP; delete the API's rows from both files");
+  }
+  return ApiResult{.name = std::string(WithoutFormulaGuard(row.cells[0])),
+                   .forward = *forward,
+                   .backward = *backward,
+                   .message = row.cells[3]};
+}
+
 }  // namespace
 
 absl::StatusOr<Tables> Tables::Create(const std::filesystem::path& folder, absl::Time started,
@@ -91,7 +105,7 @@ absl::StatusOr<Tables> Tables::Create(const std::filesystem::path& folder, absl:
 }
 
 absl::StatusOr<Tables> Tables::Resume(const std::filesystem::path& result_file,
-                                      absl::flat_hash_set<std::string>& checked) {
+                                      absl::FunctionRef<absl::Status(const ApiResult&)> visit) {
   const std::string name = result_file.filename();
   std::string_view ending = name;
   if (!absl::ConsumePrefix(&ending, "accuracy_checking_result_")) {
@@ -102,13 +116,13 @@ absl::StatusOr<Tables> Tables::Resume(const std::filesystem::path& result_file,
   const std::filesystem::path details_file =
       result_file.parent_path() / absl::StrCat("accuracy_checking_details_", ending);
 
-  // Reading up to the last status finds a row that was cut short.
-  ABSL_RETURN_IF_ERROR(
-      ReadCsv(result_file, std::to_array<std::string_view>({"API name", "Backward Test Success"}),
-              [&](const CsvRow& row) {
-                checked.emplace(WithoutFormulaGuard(row.cells[0]));
-                return absl::OkStatus();
-              }));
+  constexpr auto kResultColumns = std::to_array<std::string_view>(
+      {"API name", "Forward Test Success", "Backward Test Success", "Message"});
+  ABSL_RETURN_IF_ERROR(ReadCsv(result_file, kResultColumns, [&](const CsvRow& row) {
+    const absl::StatusOr<ApiResult> api = ParseResult(row);
+    return api.ok() ? visit(*api) : api.status();
+  }));
+  // Reading up to the status finds a row that was cut short.
   ABSL_RETURN_IF_ERROR(ReadCsv(details_file,
                                std::to_array<std::string_view>({"API Name", "Status"}),
                                [](const CsvRow&) { return absl::OkStatus(); }));

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -45,10 +45,10 @@ class Tables {
   static absl::StatusOr<Tables> Create(const std::filesystem::path& folder, absl::Time started,
                                        std::optional<uint32_t> rank = std::nullopt);
 
-  // Goes on with a result file and the details file beside it, and fills `checked` with the APIs
-  // that they hold.
+  // Goes on with a result file and the details file beside it. `visit` gets each API that they
+  // hold, without its outputs; after an error the files are as they were.
   static absl::StatusOr<Tables> Resume(const std::filesystem::path& result_file,
-                                       absl::flat_hash_set<std::string>& checked);
+                                       absl::FunctionRef<absl::Status(const ApiResult&)> visit);
 
   // Rows are written once there are many, and by `Flush`.
   absl::Status Append(const ApiResult& api);

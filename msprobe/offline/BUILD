@@ -8,12 +8,12 @@ cc_library(
         ":api_result",
         ":error_data",
         ":replay",
+        ":totals",
         "//cli:messages",
         "//cli:shell",
         "//cli/offline:source",
         "//msprobe/config",
-        "//msprobe/csv:columns",
-        "//msprobe/csv:csv_reader",
+        "//msprobe/csv:output_folder",
         "//msprobe/csv:tables",
         "//server/report:text",
         "@conda//:absl",
@@ -91,6 +91,7 @@ cc_library(
         "//cli:messages",
         "//cli/offline:repro",
         "//cli/offline:source",
+        "//msprobe/csv:output_folder",
         "//server/report:names",
         "//server/report:text",
         "@conda//:absl",
@@ -188,5 +189,17 @@ cc_library(
     deps = [
         ":outcome",
         ":plan",
+    ],
+)
+
+cc_library(
+    name = "totals",
+    srcs = ["totals.cc"],
+    hdrs = ["totals.h"],
+    deps = [
+        ":api_result",
+        "//msprobe/csv:tables",
+        "//server/report:text",
+        "@conda//:absl",
     ],
 )

@@ -108,11 +108,11 @@ ApiResult ResultOf(const Outcome& outcome) {
   if (forward.status == v1::STATUS_UNSPECIFIED) forward = {v1::STATUS_SKIP, std::string(kNoValues)};
   Judgement backward = Judge(outcome.backward, "this input gets no gradient");
   if (!outcome.forward.skip.empty()) backward = {v1::STATUS_SKIP, outcome.forward.skip};
+  const std::string& reason = forward.message.empty() ? backward.message : forward.message;
   return {.name = outcome.name,
           .forward = forward.status,
           .backward = backward.status,
-          .message = absl::StrCat(IsIncomplete(outcome) ? kUncheckedMark : "",
-                                  forward.message.empty() ? backward.message : forward.message),
+          .message = IsIncomplete(outcome) ? absl::StrCat(kUncheckedMark, " ", reason) : reason,
           .forward_outputs = std::move(forward.rows),
           .backward_outputs = std::move(backward.rows)};
 }

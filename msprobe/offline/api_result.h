@@ -8,7 +8,8 @@
 namespace opjudge::msprobe {
 
 // Begins the message of an API that leaves the check incomplete, for when that is resumed.
-inline constexpr std::string_view kUncheckedMark = "unchecked: ";
+// A cell is read without the spaces at its end, so the one after the mark is no part of it.
+inline constexpr std::string_view kUncheckedMark = "unchecked:";
 
 // A direction has the gravest status of its calls, and a row the metrics of the call that made it.
 ApiResult ResultOf(const Outcome& outcome);

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "cli/messages.h"
 #include "cli/offline/repro.h"
+#include "msprobe/csv/output_folder.h"
 #include "msprobe/offline/api_result.h"
 #include "server/report/names.h"
 #include "server/report/text.h"
@@ -22,8 +23,7 @@ absl::StatusOr<ErrorData> ErrorData::In(const std::filesystem::path& place, absl
         Printable(absl::StrCat("cannot write to error_data_path '", place.native(),
                                "': ", std::strerror(errno), "; name a folder that exists")));
   }
-  return ErrorData(place /
-                   absl::FormatTime("ut_error_data%Y%m%d%H%M%S", started, absl::LocalTimeZone()));
+  return ErrorData(place / ("ut_error_data" + TimeStamp(started)));
 }
 
 void ErrorData::Note(const Outcome& outcome) {

@@ -15,6 +15,7 @@ cc_library(
         "//common:standard",
         "//msprobe/config",
         "//msprobe/config:section",
+        "//msprobe/csv:output_folder",
         "//server/report:text",
         "@conda//:absl",
     ],

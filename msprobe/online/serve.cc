@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 #include <stop_token>
 #include <system_error>
 #include <utility>
@@ -17,6 +16,7 @@
 #include "client/transport/recording/reader.h"
 #include "common/standard.h"
 #include "msprobe/config/section.h"
+#include "msprobe/csv/output_folder.h"
 #include "msprobe/online/certificates.h"
 #include "msprobe/online/results.h"
 #include "server/report/text.h"
@@ -112,16 +112,10 @@ int CheckCapturedCalls(const CapturedCheck& check) {
     const absl::Status sound = CheckCertificates(check.config.rendezvous, TlsRole::kServer);
     if (!sound.ok()) return Fail(sound);
   }
-  std::error_code error;
-  if (fs::create_directories(check.out_path, error); error) {
-    return Fail(absl::FailedPreconditionError(Printable(absl::StrCat(
-        "cannot make ", check.out_path.native(), ": ", error.message(), "; give -o another"))));
-  }
+  if (const absl::Status made = MakeOutputFolder(check.out_path); !made.ok()) return Fail(made);
   const absl::Time started = absl::Now();
   const std::string database =
-      check.out_path /
-      absl::StrCat("opjudge_", absl::FormatTime("%Y%m%d%H%M%S", started, absl::LocalTimeZone()),
-                   "_", getpid(), ".db");
+      check.out_path / absl::StrCat("opjudge_", TimeStamp(started), "_", getpid(), ".db");
   auto findings = Findings::Create({.database = database});
   if (!findings.ok()) return Fail(findings.status());
   const bool is_dump =
@@ -132,7 +126,8 @@ int CheckCapturedCalls(const CapturedCheck& check) {
   const int delivery =
       listens ? Listen(check, database, results) : Submit(check, database, results);
   if (!results.any_client()) {
-    fs::remove(database, error);
+    std::error_code ignored;
+    fs::remove(database, ignored);
     if (delivery == 0) Say("no call has come, so nothing was checked; see the training's output");
     return kExitMisusedOrIncomplete;
   }
