@@ -202,6 +202,15 @@ def test_a_peer_of_another_shape_is_no_peer():
     assert "another dtype or size" in done.stderr
 
 
+def test_an_output_that_one_side_alone_has_skipped_leaves_the_verdict_incomplete():
+    header, first, *rows = read(PEER)
+    crashed = [first[0], *" " * 20, "SKIP", "unchecked: it crashed the process: SIGSEGV"]
+    skipping = write("skipping.csv", [header, crashed, *rows])
+    for done in (compare(skipping, PEER), compare(PEER, skipping)):
+        assert (done.status, "it crashed the process" in done.stderr) == (2, True)
+    assert compare(skipping, skipping).status == 0
+
+
 def test_a_dropout_may_be_missing_as_it_is_from_msprobes_files():
     rows = read(PEER)
     ours = write("ours.csv", [*rows, ["Functional.dropout.0.forward.output.0", *rows[1][1:]]])

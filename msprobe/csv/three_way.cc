@@ -200,7 +200,11 @@ Provenance FindProvenance(const std::deque<DetailsRow>& device,
 }
 
 RowVerdict JudgeRow(const DetailsRow& device, const DetailsRow* peer, Provenance provenance) {
-  if (device.status == v1::STATUS_SKIP) return Skipped(device.message);
+  if (device.status == v1::STATUS_SKIP) {
+    // What the peer could check may have crashed the device.
+    return Skipped(device.message,
+                   /*incomplete=*/peer != nullptr && peer->status != v1::STATUS_SKIP);
+  }
   if (FailedBeyondMetrics(device)) return Failed(device.message);
   if (device.dtype == nullptr || device.filled.none())
     return JudgeWithoutMetrics(device, peer, provenance);
