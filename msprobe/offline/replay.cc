@@ -74,6 +74,7 @@ absl::Status Replay::Run(const Dump& dump, std::span<const Job> jobs, const Cons
   while (!agent.AwaitDrained(kRefresh)) {
     if (IsInterrupted(signals_)) agent.Abort();
   }
+  judging_->AdviseOnRecording();
   return status;
 }
 
