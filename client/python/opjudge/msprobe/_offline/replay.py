@@ -53,7 +53,7 @@ def _look_up(space: str, api: str) -> Callable[..., Any]:
 def _reading_entry() -> Iterator[None]:
     try:
         yield
-    except (KeyError, TypeError, ValueError, AttributeError, OSError) as error:
+    except (LookupError, TypeError, ValueError, OverflowError, AttributeError, OSError) as error:
         raise Skip(f"its entry in the dump is malformed ({error!r})", incomplete=True) from error
 
 
