@@ -20,6 +20,7 @@ from torch.nn import functional
 import harness
 import opjudge
 from opjudge.msprobe import PrecisionDebugger, module_dump, module_dump_end, seed_all
+from outages import stored
 from programs import opaque
 from programs.msprobe_training import train
 
@@ -69,10 +70,6 @@ def operators(rows):
 
 def failed(rows):
     return [name for name, status in rows.items() if status == "error"]
-
-
-def report(db):
-    return json.loads(harness.opjudge("report", "--db", db, "--format", "json").stdout)
 
 
 @contextlib.contextmanager
@@ -137,7 +134,7 @@ def test_rows_come_while_the_training_runs_and_ctrl_c_leaves_the_check_incomplet
     assert status == 2
     assert "not finished" in said
     (db,) = Path("csv").glob("*.db")
-    assert report(db)["run"]["standard"] == "calibrated"
+    assert stored(db)["run"]["standard"] == "calibrated"
 
 
 def test_a_shared_folder_serves_one_check_after_another():
@@ -270,6 +267,24 @@ def test_free_benchmark_lists_failures_and_fix_mends_them():
     assert wrong != pytest.approx(healthy, rel=1e-3)
 
 
+def test_free_benchmark_leaves_out_no_output_of_a_failed_call():
+    library = torch.library.Library("two_faults", "DEF")
+    library.define("op(Tensor x) -> (Tensor, Tensor)")
+    runs = iter(range(100))
+
+    def unsteady(x):
+        run = next(runs)
+        return x + run, x * (torch.nan if run else 1)
+
+    library.impl("op", unsteady, "CompositeExplicitAutograd")
+    debugger = PrecisionDebugger(task("free_benchmark", pert_mode="no_change"))
+    debugger.start()
+    torch.ops.two_faults.op(torch.ones(3))
+    debugger.step()
+    with open("out/step0/rank0/free_benchmark.csv") as file:
+        assert [row["output_index"] for row in csv.DictReader(file)] == ["0", "1"]
+
+
 def test_overflow_check_names_the_first_overflow(capfd):
     debugger = PrecisionDebugger(task("overflow_check", overflow_nums=1))
     debugger.start()
@@ -279,7 +294,7 @@ def test_overflow_check_names_the_first_overflow(capfd):
     said = capfd.readouterr().err
     assert "overflow_check.overflow_nums has no effect" in said
     assert "aten::exp" in said
-    (verdict,) = report("out/opjudge_rank0.db")["verdicts"]
+    (verdict,) = stored("out/opjudge_rank0.db")["verdicts"]
     assert (verdict["op"], verdict["overflow"]) == ("aten::exp", "out_of_range")
 
 

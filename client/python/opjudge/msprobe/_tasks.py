@@ -165,17 +165,15 @@ class _FreeBenchmark(Task):
             return []
         stage = self._settings.phase
         head = [verdict.rank, self._settings.pert_mode, stage, step, f"{api}.{index}.{stage}"]
-        outputs = list(enumerate(verdict.outputs))
-        wrong = [pair for pair in outputs if (pair[1].metrics.get("worst_ratio") or 0) > 1]
         return [
             [
                 *head,
                 output.metrics.get("max_rel_err"),
                 f"torch.{output.dtype}",
                 repr(torch.Size(output.shape)),
-                place if len(outputs) > 1 else None,
+                place if len(verdict.outputs) > 1 else None,
             ]
-            for place, output in wrong or outputs
+            for place, output in enumerate(verdict.outputs)
         ] or [[*head, None, None, None, None]]
 
 
