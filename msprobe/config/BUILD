@@ -6,7 +6,6 @@ cc_library(
     hdrs = ["config.h"],
     deps = [
         ":section",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )

@@ -10,7 +10,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "msprobe/config/section.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 namespace {
@@ -219,7 +218,7 @@ template <typename Config>
 absl::StatusOr<Config> Read(const std::string& path, std::string_view overrides,
                             void (*read)(Section, Config&)) {
   const auto line = [&](std::string_view text) {
-    return Printable(absl::StrCat(path.empty() ? "the configuration" : path, ": ", text));
+    return absl::StrCat(path.empty() ? "the configuration" : path, ": ", text);
   };
   try {
     rapidjson::Document file = path.empty() ? ParseObject("{}") : ReadObject(path);

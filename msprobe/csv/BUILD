@@ -67,7 +67,6 @@ cc_library(
         "//cli:environment",
         "//cli:installation",
         "//common:file_descriptor",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )

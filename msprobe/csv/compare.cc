@@ -61,6 +61,7 @@ class PeerRows {
   absl::flat_hash_map<std::string_view, Namesakes> by_name_;
 };
 
+// Not by `Gravity`: in msprobe's three-way files a pass outweighs a skip.
 v1::Status Graver(v1::Status a, v1::Status b) {
   constexpr std::array kOrder = {v1::STATUS_UNSPECIFIED, v1::STATUS_SKIP, v1::STATUS_PASS,
                                  v1::STATUS_FAIL};
@@ -104,7 +105,7 @@ class Summary {
       std::cout << Printable(absl::StrCat(row.name, "  ", Explain(verdict))) << '\n';
     }
     if (verdict.incomplete && incomplete_rows_++ == 0) {
-      first_incomplete_ = Printable(absl::StrCat(row.name, ": ", verdict.message));
+      first_incomplete_ = absl::StrCat(row.name, ": ", verdict.message);
     }
   }
 

@@ -12,12 +12,10 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "cli/environment.h"
 #include "cli/installation.h"
 #include "common/file_descriptor.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 
@@ -78,14 +76,14 @@ absl::Status ReadCsv(const std::filesystem::path& path, std::span<const std::str
   if (!python.ok()) return python.status();
   Script script(*python, path, columns);
   const auto refuse = [&](std::string_view where, std::string_view problem) {
-    return absl::InvalidArgumentError(Printable(absl::StrCat(path.native(), where, ": ", problem)));
+    return absl::InvalidArgumentError(absl::StrCat(path.native(), where, ": ", problem));
   };
 
   std::vector<std::string> cells(columns.size());
-  CsvRow row{.line = 0, .delimiter = ',', .cells = cells};
+  CsvRow row{.delimiter = ',', .cells = cells};
   for (std::string tag, text; script.Read(tag);) {
     if (tag == "end") return absl::OkStatus();
-    if (!absl::SimpleAtoi(tag, &row.line)) {
+    if (tag == "error" || tag == "delimiter") {
       if (!script.Read(text)) break;
       if (tag == "error") return refuse("", text);
       row.delimiter = text[0];
@@ -98,7 +96,7 @@ absl::Status ReadCsv(const std::filesystem::path& path, std::span<const std::str
     }
     if (!whole) break;
     if (const absl::Status status = visit(row); !status.ok()) {
-      return refuse(absl::StrCat(": line ", row.line), status.message());
+      return refuse(": line " + tag, status.message());
     }
   }
   return refuse("", "Python, which reads CSV files, did not run to the end; put python3 on PATH");

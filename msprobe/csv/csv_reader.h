@@ -1,7 +1,6 @@
 // Reads CSV files as users have saved them, through Python's csv module.
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string>
@@ -13,8 +12,6 @@
 namespace opjudge::msprobe {
 
 struct CsvRow {
-  // Where it starts.
-  uint64_t line;
   char delimiter;
   // One for each of the columns that were asked for, without spaces around it.
   std::span<const std::string> cells;

@@ -48,7 +48,6 @@ cc_library(
         ":inbox",
         ":schedule",
         "//cli:messages",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )
@@ -145,7 +144,6 @@ cc_library(
     deps = [
         ":dump",
         ":known_apis",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )

@@ -12,7 +12,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "cli/messages.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 namespace {
@@ -94,7 +93,7 @@ absl::Status Crew::Listen(Seat& seat) {
         Vacate(seat);
         return absl::OkStatus();
       case kError:
-        return absl::UnavailableError(Printable(OneLine(message->text)));
+        return absl::UnavailableError(message->text);
     }
   }
   return seat.driver->ended() ? Mourn(seat) : absl::OkStatus();
@@ -106,7 +105,7 @@ void Crew::LearnDevice(std::string_view type) {
     Say("no accelerator was found, so the CPU is the device under test");
     size = std::min<size_t>(size, std::thread::hardware_concurrency());
   } else {
-    Say(absl::StrCat("the device under test is ", Printable(type)));
+    Say(absl::StrCat("the device under test is ", type));
   }
   if (options_.jit_compile && type != "npu") Say("-j has no effect, as the device is no NPU");
   seats_.resize(std::max<size_t>(size, 1));

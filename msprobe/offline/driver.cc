@@ -75,7 +75,7 @@ Driver::~Driver() {
 void Driver::Give(std::span<const DumpedApi* const> apis) {
   std::string lines;
   for (const DumpedApi* api : apis) {
-    const ApiName name = ApiName::Parse(api->name).value_or(ApiName());
+    const NameParts name = NameParts::Parse(api->name).value_or(NameParts());
     absl::StrAppend(&lines, api->name, " ", name.space, " ", name.api, " ", api->forward.offset,
                     " ", api->forward.size, " ", api->backward.offset, " ",
                     runs_backward_ ? api->backward.size : 0, "\n");

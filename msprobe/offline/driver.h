@@ -59,21 +59,20 @@ class Driver {
   void Dismiss() { channel_.Shutdown(); }
   // Gives it a while to end, and then kills it. Returns its exit status.
   int AwaitExit();
-  void Kill() const { child_.Signal(SIGKILL); }
 
   int fd() const { return channel_.fd(); }
   bool ended() const { return channel_.ended(); }
-  // Known once it is ready.
-  const std::string& client() const { return client_; }
 
  private:
   Driver(Child child, Channel channel, bool runs_backward)
       : child_(child), channel_(std::move(channel)), runs_backward_(runs_backward) {}
 
+  void Kill() const { child_.Signal(SIGKILL); }
+
   const Child child_;
   Channel channel_;
   const bool runs_backward_;
-  std::string client_;
+  std::string client_;  // known once it is ready
   std::optional<int> exit_status_;
 };
 

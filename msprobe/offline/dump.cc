@@ -146,7 +146,7 @@ std::string DescribeDamage(const rapidjson::ParseResult& result, bool at_end) {
 
 absl::StatusOr<Dump> Dump::Read(const std::filesystem::path& path) {
   const auto refuse = [&](const auto&... parts) {
-    return absl::InvalidArgumentError(Printable(absl::StrCat(path.native(), " ", parts...)));
+    return absl::InvalidArgumentError(absl::StrCat(path.native(), " ", parts...));
   };
   constexpr std::string_view kCure =
       "; give -api_info the dump.json of one step and rank, in UTF-8";

@@ -19,9 +19,9 @@ namespace opjudge::msprobe {
 
 absl::StatusOr<ErrorData> ErrorData::In(const std::filesystem::path& place, absl::Time started) {
   if (access((place / ".").c_str(), W_OK | X_OK) != 0) {
-    return absl::InvalidArgumentError(
-        Printable(absl::StrCat("cannot write to error_data_path '", place.native(),
-                               "': ", std::strerror(errno), "; name a folder that exists")));
+    return absl::InvalidArgumentError(absl::StrCat("cannot write to error_data_path '",
+                                                   place.native(), "': ", std::strerror(errno),
+                                                   "; name a folder that exists"));
   }
   return ErrorData(place / ("ut_error_data" + TimeStamp(started)));
 }
@@ -47,8 +47,8 @@ absl::Status ErrorData::Write(const Source& source) const {
     ABSL_RETURN_IF_ERROR(WriteReproducer({source, call, folder_ / name}, advice));
   }
   if (!failures_.empty()) {
-    Say(Printable(absl::StrCat("reproducers: ", FormatCount(failures_.size()),
-                               ", each a repro.py in ", folder_.native())));
+    Say(absl::StrCat("reproducers: ", FormatCount(failures_.size()), ", each a repro.py in ",
+                     folder_.native()));
   }
   if (not_kept_ > 0) {
     Say(absl::StrCat("without a reproducer: ", FormatCount(not_kept_),

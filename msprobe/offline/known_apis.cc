@@ -34,7 +34,7 @@ bool Lists(std::string_view name) {
 
 }  // namespace
 
-std::optional<ApiName> ApiName::Parse(std::string_view name) {
+std::optional<NameParts> NameParts::Parse(std::string_view name) {
   const size_t last_dot = name.rfind('.');
   if (last_dot == std::string_view::npos) return std::nullopt;
   const std::string_view index = name.substr(last_dot + 1);
@@ -44,10 +44,10 @@ std::optional<ApiName> ApiName::Parse(std::string_view name) {
       !std::ranges::all_of(index, absl::ascii_isdigit)) {
     return std::nullopt;
   }
-  return ApiName{name.substr(0, dot), name.substr(dot + 1)};
+  return NameParts{name.substr(0, dot), name.substr(dot + 1)};
 }
 
-std::string_view WhyNotReplayed(const ApiName& name) {
+std::string_view WhyNotReplayed(const NameParts& name) {
   if (name.space == "Distributed") return "a collective needs the other ranks";
   if (Lists<kRecordedSpaces>(name.space)) return "APIs of this kind are recorded, not replayed";
   if (Lists<kUnreplayableApis>(name.api)) return "it only moves or allocates a tensor";

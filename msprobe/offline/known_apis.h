@@ -7,9 +7,9 @@
 namespace opjudge::msprobe {
 
 // The parts of "Torch.linalg.norm.0".
-struct ApiName {
+struct NameParts {
   // Empty unless it has that form.
-  static std::optional<ApiName> Parse(std::string_view name);
+  static std::optional<NameParts> Parse(std::string_view name);
 
   // "Torch.linalg"
   std::string_view space;
@@ -18,7 +18,7 @@ struct ApiName {
 };
 
 // Why the API is never replayed. Empty if it is in the table.
-std::string_view WhyNotReplayed(const ApiName& name);
+std::string_view WhyNotReplayed(const NameParts& name);
 
 // Whether it is the bare name of an API, replayed or not.
 bool IsKnownApi(std::string_view api);

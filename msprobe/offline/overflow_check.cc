@@ -50,7 +50,7 @@ class OverflowLog {
   }
 
   int Conclude(const std::vector<std::string>& gaps) const {
-    for (const std::string& gap : gaps) Say(Printable(absl::StrCat("incomplete: ", OneLine(gap))));
+    for (const std::string& gap : gaps) Say(absl::StrCat("incomplete: ", gap));
     Say(absl::StrCat("APIs: ", FormatCount(without_), " with no new NaN or infinity, ",
                      FormatCount(normal_), " with normal overflow, ",
                      abnormal_ > 0 ? FormatCount(abnormal_) + " with abnormal overflow, " : "",

@@ -8,7 +8,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "msprobe/offline/known_apis.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 namespace {
@@ -21,7 +20,7 @@ absl::StatusOr<Names> ReadList(std::string_view key, const std::vector<std::stri
   for (const std::string& api : list) {
     if (IsKnownApi(api) || dumped.contains(api) || api.starts_with("npu_")) continue;
     return absl::InvalidArgumentError(absl::StrCat(
-        key, " has '", Printable(api),
+        key, " has '", api,
         "', which is no known API and not in the dump; use bare names such as conv2d"));
   }
   return Names(list.begin(), list.end());
@@ -32,18 +31,18 @@ absl::StatusOr<Names> ReadList(std::string_view key, const std::vector<std::stri
 absl::StatusOr<std::vector<Job>> PlanJobs(const Dump& dump, const Choice& choice) {
   Names dumped;
   for (const DumpedApi& api : dump.apis) {
-    if (const std::optional<ApiName> name = ApiName::Parse(api.name)) dumped.insert(name->api);
+    if (const std::optional<NameParts> name = NameParts::Parse(api.name)) dumped.insert(name->api);
   }
   ABSL_ASSIGN_OR_RETURN(const Names white, ReadList("white_list", choice.white_list, dumped));
   ABSL_ASSIGN_OR_RETURN(const Names black, ReadList("black_list", choice.black_list, dumped));
 
   absl::flat_hash_set<std::tuple<std::string_view, std::string_view, uint64_t, DumpEntry::State>>
       seen;
-  const auto is_repeat = [&](const DumpedApi& api, const ApiName& name) {
+  const auto is_repeat = [&](const DumpedApi& api, const NameParts& name) {
     return api.forward.state == DumpEntry::State::kWhole &&
            !seen.emplace(name.space, name.api, api.forward.signature, api.backward.state).second;
   };
-  const auto plan = [&](const DumpedApi& api, const ApiName& name) -> Job {
+  const auto plan = [&](const DumpedApi& api, const NameParts& name) -> Job {
     if (black.contains(name.api)) return {&api, "it is in black_list"};
     if (!white.empty() && !white.contains(name.api)) return {&api, "it is not in white_list"};
     if (api.forward.state != DumpEntry::State::kWhole) return {&api, kBrokenEntry, true};
@@ -52,7 +51,7 @@ absl::StatusOr<std::vector<Job>> PlanJobs(const Dump& dump, const Choice& choice
 
   std::vector<Job> jobs;
   for (const DumpedApi& api : dump.apis) {
-    const std::optional<ApiName> name = ApiName::Parse(api.name);
+    const std::optional<NameParts> name = NameParts::Parse(api.name);
     if (!name) {
       jobs.push_back({&api, "its name is not of the form PREFIX.API.INDEX"});
     } else if (!choice.drop_repeats || !is_repeat(api, *name)) {

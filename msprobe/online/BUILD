@@ -16,7 +16,6 @@ cc_library(
         "//msprobe/config",
         "//msprobe/config:section",
         "//msprobe/csv:output_folder",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )
@@ -41,7 +40,6 @@ cc_library(
         "//common/tls:identity",
         "//common/tls:pem",
         "//msprobe/config",
-        "//server/report:text",
         "@conda//:absl",
         "@conda//:openssl",
     ],
@@ -58,7 +56,6 @@ cc_library(
         "//msprobe/config",
         "//msprobe/csv:rank_tables",
         "//msprobe/offline:known_apis",
-        "//server/report:text",
         "//server/sink:forwarding_sink",
         "@conda//:absl",
     ],

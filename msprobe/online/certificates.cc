@@ -12,7 +12,6 @@
 #include "common/tls/files.h"
 #include "common/tls/pem.h"
 #include "openssl/x509v3.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 namespace {
@@ -75,15 +74,14 @@ std::string Cure(const Rendezvous& rendezvous, TlsRole role) {
 
 absl::Status CheckCertificates(const Rendezvous& rendezvous, TlsRole role) {
   if (const std::optional<std::string> flaw = FindFlaw(rendezvous, role)) {
-    return absl::FailedPreconditionError(
-        Printable(absl::StrCat(*flaw, "; ", Cure(rendezvous, role))));
+    return absl::FailedPreconditionError(absl::StrCat(*flaw, "; ", Cure(rendezvous, role)));
   }
   const fs::path theirs = fs::path(rendezvous.tls_path) / "crl.pem";
   const fs::path ours = fs::path(rendezvous.tls_path) / "ca.crl";
   if (role == TlsRole::kServer && Exists(theirs) && !Exists(ours)) {
     const std::vector<std::string> words = {"ln", "-s", "crl.pem", ours};
-    return absl::FailedPreconditionError(Printable(absl::StrCat(
-        "revocations are read from ca.crl, not from crl.pem; run `", ShellCommand(words), "`")));
+    return absl::FailedPreconditionError(absl::StrCat(
+        "revocations are read from ca.crl, not from crl.pem; run `", ShellCommand(words), "`"));
   }
   return absl::OkStatus();
 }

@@ -9,7 +9,6 @@
 #include "absl/time/clock.h"
 #include "cli/messages.h"
 #include "msprobe/offline/known_apis.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 namespace {
@@ -23,12 +22,12 @@ constexpr size_t kMaxEarlyVerdicts = 16'384;
 void Explain(std::string_view key, const ApiList& list) {
   for (const std::string_view api : list.Unmet()) {
     if (IsKnownApi(api)) continue;
-    Say(Printable(absl::StrCat(key, " has '", api, "', which is no known API and so counts as an ",
-                               "operator's name; write bare names such as conv2d")));
+    Say(absl::StrCat(key, " has '", api, "', which is no known API and so counts as an ",
+                     "operator's name; write bare names such as conv2d"));
   }
   if (const std::vector<std::string> shared = list.Shared(); !shared.empty()) {
-    Say(Printable(absl::StrCat(
-        key, " goes by operator, whichever API has called it: ", absl::StrJoin(shared, "; "))));
+    Say(absl::StrCat(
+        key, " goes by operator, whichever API has called it: ", absl::StrJoin(shared, "; ")));
   }
 }
 
@@ -114,15 +113,15 @@ int Results::Conclude() {
     Say(absl::StrCat("no call came from these of rank_list: ", absl::StrJoin(absent_ranks_, ", ")));
   }
   if (const std::vector<std::string_view> unmet = white_list_.Unmet(); !unmet.empty()) {
-    Say(Printable("no call matched these of white_list: " + absl::StrJoin(unmet, ", ")));
+    Say("no call matched these of white_list: " + absl::StrJoin(unmet, ", "));
   }
   if (!written_.ok()) {
-    Say(Printable(absl::StrCat("the CSV files lack rows, which `opjudge report --format msprobe` ",
-                               "can write: ", written_.message())));
+    Say(absl::StrCat("the CSV files lack rows, which `opjudge report --format msprobe` ",
+                     "can write: ", written_.message()));
     return status != 0 ? status : kExitMisusedOrIncomplete;
   }
   for (const std::filesystem::path& path : tables_.paths()) {
-    Say(Printable("wrote " + path.native()));
+    Say("wrote " + path.native());
   }
   return status;
 }

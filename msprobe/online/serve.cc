@@ -19,7 +19,6 @@
 #include "msprobe/csv/output_folder.h"
 #include "msprobe/online/certificates.h"
 #include "msprobe/online/results.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 namespace {
@@ -62,10 +61,10 @@ void SetAside(const std::vector<fs::path>& recordings, const fs::path& shared) {
   for (const fs::path& recording : recordings) {
     if (!error) fs::rename(recording, judged / recording.filename(), error);
   }
-  Say(Printable(error ? absl::StrCat("cannot move the recordings to ", judged.native(), ": ",
-                                     error.message(), "; empty nfs_path before the next check")
-                      : absl::StrCat("the recordings are now in ", judged.native(),
-                                     "; delete it when you no longer need them")));
+  Say(error ? absl::StrCat("cannot move the recordings to ", judged.native(), ": ", error.message(),
+                           "; empty nfs_path before the next check")
+            : absl::StrCat("the recordings are now in ", judged.native(),
+                           "; delete it when you no longer need them"));
 }
 
 int Submit(const CapturedCheck& check, const std::string& database, Results& results) {
@@ -78,7 +77,7 @@ int Submit(const CapturedCheck& check, const std::string& database, Results& res
   if (!findings.ok()) return Fail(findings.status());
   std::stop_source stop;
   const std::jthread listener = signals.OnEach([&] { stop.request_stop(); });
-  if (follows) Say(Printable("following " + folder.native()));
+  if (follows) Say("following " + folder.native());
   Submitter submitter({.folder = folder,
                        .run_id = kRunName,
                        .watch = follows,
