@@ -168,7 +168,7 @@ def test_a_waiting_client_rides_out_a_long_outage(postgres, tls):
         waiters = []
         for judge in (remote, embedded):
             negate(judge)
-            waiters.append(threading.Thread(target=lambda j=judge: verdicts.append(negate(j))))
+            waiters.append(threading.Thread(target=lambda j=judge: verdicts.append(negate(j, X))))
         postgres.crash()
         for waiter in waiters:
             waiter.start()
@@ -177,7 +177,8 @@ def test_a_waiting_client_rides_out_a_long_outage(postgres, tls):
         postgres.start()
         for waiter in waiters:
             waiter.join()
-    assert [verdict.status for verdict in verdicts] == ["pass", "pass"]
+    # Tensors that were lost on the way would read as zeros, and pass.
+    assert [verdict.status for verdict in verdicts] == ["fail", "fail"]
     assert "says: cannot reach the database" in status
     assert PASSWORD not in "".join(server.log) + status
 

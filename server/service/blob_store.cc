@@ -168,9 +168,6 @@ class BorrowedBlobs final : public BlobStore {
  public:
   explicit BorrowedBlobs(std::shared_ptr<SharedMemory> memory) : memory_(std::move(memory)) {}
 
-  // An embedded stream is never resumed, so only the ledger is still of use.
-  ~BorrowedBlobs() override { memory_->Discard(Ledger::kBytes, memory_->size() - Ledger::kBytes); }
-
   std::shared_ptr<SharedMemory> memory() const override { return memory_; }
   Budget::Lease* lease() const override { return nullptr; }
 

@@ -14,9 +14,8 @@
 
 namespace opjudge {
 
-// `Unpin` may be called from a second thread. Destroying a store frees its pages.
-// InvalidArgument condemns one call. Any other error ends the stream: Unavailable if a new one may
-// fare better.
+// `Unpin` may be called from a second thread. InvalidArgument condemns one call. Any other error
+// ends the stream: Unavailable if a new one may fare better.
 class BlobStore {
  public:
   virtual ~BlobStore() = default;
@@ -38,7 +37,8 @@ class BlobStore {
 // stream sees it. Unavailable if there is no room for another stream.
 absl::StatusOr<std::unique_ptr<BlobStore>> NewBlobCache(Budget& budget, const std::string& owner);
 
-// For a client of an embedded server, whose own memory the workers read.
+// For a client of an embedded server, whose own memory the workers read. That is left as it is,
+// since another stream may bring the same calls.
 std::unique_ptr<BlobStore> BorrowBlobs(std::shared_ptr<SharedMemory> memory);
 
 }  // namespace opjudge

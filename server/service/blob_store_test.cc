@@ -106,5 +106,12 @@ TEST(BorrowedBlobsTest, RefusesABlobOutsideTheMemory) {
   EXPECT_TRUE(absl::IsInvalidArgument(store->Pin(call)));
 }
 
+TEST(BorrowedBlobsTest, LeavesTheBytesForTheClientsNextStream) {
+  const auto memory = SharedMemory::Create(2 * Ledger::kBytes);
+  memory->data()[Ledger::kBytes] = std::byte{7};
+  BorrowBlobs(memory).reset();
+  EXPECT_EQ(memory->data()[Ledger::kBytes], std::byte{7});
+}
+
 }  // namespace
 }  // namespace opjudge
