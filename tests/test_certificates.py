@@ -124,14 +124,14 @@ def test_nothing_done_to_the_crl_lets_a_revoked_client_back_in():
             (forged, "not signed"),
             (None, "No such"),
         ]:
-            with noticed(server, "crl_not_reloaded", cause):
+            with noticed(server, "crl-not-reloaded", cause):
                 os.remove("tls/ca.crl") if content is None else put("tls/ca.crl", content)
             assert "was revoked" in knock(server, "alice")
         with noticed(server, "certificates-reloaded"):
             put("tls/ca.crl", older)
             certs("issue", "--server")
         assert "was revoked" in knock(server, "alice")
-        assert logged(server, "crl_not_reloaded") == 3
+        assert logged(server, "crl-not-reloaded") == 3
 
     put("tls/ca.crl", forged)
     assert "ca.crl" in refusal(opjudge("serve", "--listen=localhost:0", "--tls=tls"))

@@ -32,7 +32,7 @@ absl::StatusOr<CertificateWatch> CertificateWatch::Open(const TlsOptions& option
   watch.saved_ = remembered.size();
   watch.trust_ = std::make_shared<ClientTrust>(watch.identity().authority, std::move(remembered));
   ABSL_RETURN_IF_ERROR(watch.ReadCrl());
-  LogOnce("revocations_not_saved", watch.SaveRevocations(), watch.save_error_);
+  LogOnce("revocations-not-saved", watch.SaveRevocations(), watch.save_error_);
   watch.Warn(/*is_new_identity=*/true);
   return watch;
 }
@@ -48,8 +48,8 @@ bool CertificateWatch::Refresh() {
     Log("certificates-reloaded", {{"expires", FormatDate(identity().expiry)},
                                   {"authorities", trust_->authorities().size()}});
   }
-  LogOnce("crl_not_reloaded", ReadCrl(), crl_error_);
-  LogOnce("revocations_not_saved", SaveRevocations(), save_error_);
+  LogOnce("crl-not-reloaded", ReadCrl(), crl_error_);
+  LogOnce("revocations-not-saved", SaveRevocations(), save_error_);
   Warn(is_new_identity);
   return is_new_identity;
 }
