@@ -164,9 +164,8 @@ absl::Status JudgeService::ServeStream(const std::string& owner, grpc::ServerCon
                                        JudgeStream::Rpc& rpc) {
   grpc::ByteBuffer bytes;
   if (!rpc.Read(&bytes)) return absl::CancelledError("the stream ended before its hello");
-  absl::StatusOr<Request> first = ParseRequest(bytes);
-  if (!first.ok()) return first.status();
-  const v1::Hello& hello = first->message->hello();
+  ABSL_ASSIGN_OR_RETURN(Request first, ParseRequest(bytes));
+  const v1::Hello& hello = first.message->hello();
   if (hello.run().empty() || !IsClientId(hello.client())) {
     return absl::InvalidArgumentError("a stream must begin with a hello naming its run and client");
   }
@@ -176,6 +175,8 @@ absl::Status JudgeService::ServeStream(const std::string& owner, grpc::ServerCon
   const OpenRuns::Stream open(open_runs_, owner, hello.run());
   ABSL_ASSIGN_OR_RETURN(auto blobs, OpenBlobStore(hello, owner));
   ABSL_ASSIGN_OR_RETURN(const Run run, backend_.sink.FindRunFor({.name = owner}, hello.run()));
+  // That also reads the name as OWNER/NAME, and so may have found another run.
+  if (run.name != hello.run()) return NoSuchRun(hello.run());
   const Client client{hello.client(), hello.host().substr(0, kMaxHostBytes)};
   ABSL_ASSIGN_OR_RETURN(const Sink::ClientKey key, backend_.sink.OpenClient(run, client));
 
@@ -186,7 +187,7 @@ absl::Status JudgeService::ServeStream(const std::string& owner, grpc::ServerCon
                         {"peer", context.peer()}});
   const absl::Status status =
       JudgeStream(context, rpc, backend_, owner, key, run.standard, std::move(blobs))
-          .Serve(*std::move(first));
+          .Serve(std::move(first));
   const std::string_view end = !status.ok()            ? status.message()
                                : context.IsCancelled() ? "cancelled"
                                                        : "ok";

@@ -49,6 +49,22 @@ class ServerTest : public testing::Test {
     return rpc->Read(&message) ? message.SerializeAsString() : "no answer";
   }
 
+  // Why a stream for this run is refused. Empty if it is not.
+  std::string Join(const std::string& run) {
+    const auto stub = v1::JudgeService::NewStub(channel_);
+    grpc::ClientContext context;
+    const auto rpc = stub->Judge(&context);
+    v1::JudgeRequest request;
+    request.mutable_hello()->set_run(run);
+    request.mutable_hello()->set_client("ab");
+    rpc->WriteLast(request, {});
+    v1::JudgeResponse response;
+    const bool welcomed = rpc->Read(&response);
+    const grpc::Status status = rpc->Finish();
+    EXPECT_EQ(welcomed, status.ok());
+    return status.error_message();
+  }
+
   const std::unique_ptr<Sink> sink_ = OpenSqliteSink("", SinkAccess::kWrite).value();
   std::unique_ptr<Gate> gate_;
   std::unique_ptr<Server> server_;
@@ -79,22 +95,17 @@ TEST_F(ServerTest, AnotherOwnersRunLooksLikeNone) {
     EXPECT_FALSE(reader->Read(&response));
     return reader->Finish().error_message();
   };
-  const auto join = [&](const char* name) {
-    grpc::ClientContext context;
-    const auto rpc = stub->Judge(&context);
-    v1::JudgeRequest request;
-    request.mutable_hello()->set_run(name);
-    request.mutable_hello()->set_client("ab");
-    rpc->WriteLast(request, {});
-    v1::JudgeResponse response;
-    EXPECT_FALSE(rpc->Read(&response));
-    return rpc->Finish().error_message();
-  };
-  const auto answers = [&] { return absl::StrCat(read(), join("run"), join("other/run")); };
+  const auto answers = [&] { return absl::StrCat(read(), Join("run"), Join("other/run")); };
   const std::string absent = answers();
   ASSERT_TRUE(sink_->OpenClient(*sink_->OpenRun({.owner = "other", .name = "run"}), {"ab"}).ok());
   EXPECT_EQ(answers(), absent);
   EXPECT_THAT(absent, HasSubstr("no run 'run'"));
+}
+
+TEST_F(ServerTest, AStreamJoinsOnlyTheRunOfItsVeryName) {
+  ASSERT_TRUE(sink_->OpenRun({.owner = "opjudge client", .name = "run"}).ok());
+  EXPECT_EQ(Join("run"), "");
+  EXPECT_THAT(Join("opjudge client/run"), HasSubstr("no run"));
 }
 
 }  // namespace
