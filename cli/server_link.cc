@@ -9,7 +9,7 @@
 #include "cli/installation.h"
 #include "cli/offline/source.h"
 #include "server/service/server.h"
-#include "server/service/worker_process.h"
+#include "server/service/worker_probes.h"
 #include "server/sink/open.h"
 #include "server/sink/sqlite_sink.h"
 

@@ -20,7 +20,7 @@
 #include "server/service/gate.h"
 #include "server/service/metrics_endpoint.h"
 #include "server/service/telemetry.h"
-#include "server/service/worker_process.h"
+#include "server/service/worker_probes.h"
 #include "server/sink/open.h"
 
 namespace opjudge {

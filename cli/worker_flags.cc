@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "cli/flags.h"
-#include "server/service/worker_process.h"
+#include "server/service/worker_probes.h"
 
 namespace opjudge {
 
@@ -45,7 +45,7 @@ absl::Status ChooseDevices(const std::vector<std::string>& names, WorkerPool::Op
   if (options.workers > 0) {
     return absl::InvalidArgumentError("each GPU has one worker; leave out --workers");
   }
-  const absl::StatusOr<int> count = WorkerProcess::CountGpus(options.program);
+  const absl::StatusOr<int> count = CountGpus(options.program);
   if (!count.ok()) return count.status();
   if (!chosen.empty() && std::cmp_greater_equal(*chosen.rbegin(), *count)) {
     return absl::InvalidArgumentError(absl::StrCat("there is no cuda:", *chosen.rbegin(),

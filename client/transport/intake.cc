@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "common/substitute.h"
 #include "common/wire/blob_hash.h"
@@ -55,7 +56,7 @@ class Intake {
     while (calls.size() < kLargeBatchCalls && bytes_ < kLargeBatchBytes) {
       const auto message = channel_.Receive(std::exchange(timeout, kNoWait));
       if (!message) break;
-      if (absl::Status status = Accept(*message, calls); !status.ok()) return status;
+      ABSL_RETURN_IF_ERROR(Accept(*message, calls));
     }
     return absl::OkStatus();
   }

@@ -103,6 +103,7 @@ cc_test(
         "//common/wire:limits",
         "//server/service/test_util:fingerprint",
         "//server/service/test_util:front_end",
+        "//server/service/test_util:waiting",
         "@conda//:absl",
         "@conda//:gtest",
         "@conda//:protobuf",
@@ -259,6 +260,7 @@ cc_test(
         ":worker",
         ":worker_memory",
         "//common:random_id",
+        "//server/service/test_util:waiting",
         "@conda//:absl",
         "@conda//:gtest",
     ],
@@ -289,6 +291,7 @@ cc_library(
     deps = [
         ":telemetry",
         ":worker_process",
+        "//common/wire:sleep",
         "@conda//:absl",
     ],
 )
@@ -316,7 +319,6 @@ cc_library(
         ":evidence_keeper",
         ":telemetry",
         ":worker_child",
-        ":worker_memory",
         "//common:channel",
         "//common:shared_memory",
         "//proto:messages",
@@ -462,4 +464,15 @@ cc_library(
     srcs = ["worker_environment.cc"],
     hdrs = ["worker_environment.h"],
     deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "worker_probes",
+    srcs = ["worker_probes.cc"],
+    hdrs = ["worker_probes.h"],
+    deps = [
+        ":worker_memory",
+        ":worker_process",
+        "@conda//:absl",
+    ],
 )

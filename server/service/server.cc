@@ -9,6 +9,7 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/address.h"
@@ -44,7 +45,7 @@ void RaiseOpenFileLimit() {
 absl::StatusOr<std::unique_ptr<Server>> Server::Listen(const Options& options, Sink& sink,
                                                        const std::string& address, Gate& gate) {
   if (const auto parsed = ParseAddress(address); !parsed.ok()) return parsed.status();
-  if (absl::Status status = CheckWorkerProgram(options.pool.program); !status.ok()) return status;
+  ABSL_RETURN_IF_ERROR(CheckWorkerProgram(options.pool.program));
   RaiseOpenFileLimit();
   InitializeGrpc();
   std::unique_ptr<Server> server(new Server(options, sink, &gate));
@@ -64,7 +65,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Listen(const Options& options, S
 }
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Embed(const Options& options, Sink& sink) {
-  if (absl::Status status = CheckWorkerProgram(options.pool.program); !status.ok()) return status;
+  ABSL_RETURN_IF_ERROR(CheckWorkerProgram(options.pool.program));
   InitializeGrpc();
   std::unique_ptr<Server> server(new Server(options, sink, nullptr));
   grpc::ServerBuilder builder;

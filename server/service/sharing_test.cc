@@ -17,6 +17,7 @@
 #include "server/service/telemetry.h"
 #include "server/service/test_util/fingerprint.h"
 #include "server/service/test_util/front_end.h"
+#include "server/service/test_util/waiting.h"
 
 namespace opjudge {
 namespace {

@@ -82,7 +82,7 @@ absl::Status ValidateValue(const v1::Value& value, const v1::Call& call, int dep
     }
     if (depth == kMaxListDepth) return Invalid("nests more than ", kMaxListDepth, " lists");
     for (const v1::Value& item : value.list().items()) {
-      if (absl::Status status = ValidateValue(item, call, depth + 1); !status.ok()) return status;
+      ABSL_RETURN_IF_ERROR(ValidateValue(item, call, depth + 1));
     }
   }
   return absl::OkStatus();
@@ -147,8 +147,9 @@ absl::Status ValidateExtras(const v1::Call& call, double& result_bytes) {
     return Invalid("the call asks for a substitute of blobs that it does not have");
   }
   const v1::SelfCheck& check = call.self_check();
-  if (check.reruns_size() > kMaxReruns)
+  if (check.reruns_size() > kMaxReruns) {
     return Invalid("the call has more than ", kMaxReruns, " reruns");
+  }
   if (check.obstacle().size() > kMaxNoteBytes) return TooLong("the call has a note", kMaxNoteBytes);
   for (const v1::Rerun& rerun : check.reruns()) {
     if (rerun.results_size() != call.results_size() ||

@@ -13,8 +13,8 @@ inline constexpr int kMaxRank = 64;
 inline constexpr int kMaxListDepth = 8;
 // Of one list, and of a call's blobs.
 inline constexpr int kMaxListItems = 1 << 20;
-// And as many results.
 inline constexpr int kMaxReruns = 8;
+// And as many results.
 inline constexpr int kMaxArguments = 1024;
 inline constexpr int kMaxRequestCalls = 1 << 16;
 // Of an operator, an argument, a device and the like.

@@ -18,11 +18,9 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "server/service/telemetry.h"
-#include "server/service/worker_memory.h"
 
 namespace opjudge {
 namespace {
@@ -80,18 +78,6 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const Option
   return Run(Command(options), options.memory_bytes, std::move(stop));
 }
 
-absl::StatusOr<int> WorkerProcess::CountGpus(const std::string& program) {
-  const auto counter = Run({program, "count-gpus"}, DefaultWorkerMemory(), {});
-  if (absl::IsUnavailable(counter.status())) return counter.status();
-  if (!counter.ok()) {
-    return absl::FailedPreconditionError(absl::StrCat("the worker that looked for GPUs ",
-                                                      counter.status().message(),
-                                                      "; check the driver with nvidia-smi"));
-  }
-  if (int count = 0; absl::SimpleAtoi((*counter)->complaint_, &count) && count > 0) return count;
-  return absl::UnavailableError("there is no GPU; check the driver and CUDA_VISIBLE_DEVICES");
-}
-
 absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Run(std::vector<std::string> command,
                                                                   uint64_t memory_bytes,
                                                                   std::stop_token stop) {
@@ -104,7 +90,7 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Run(std::vector<st
   }
   const auto ready = worker->Receive(kStartTimeout, nullptr);
   if (ready.ok()) {
-    worker->complaint_ = *ready;
+    worker->greeting_ = *ready;
     return worker;
   }
   const std::string_view output = absl::StripAsciiWhitespace(worker->child_.Output());
@@ -116,20 +102,6 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Run(std::vector<st
   return absl::Status(ready.status().code(),
                       absl::StrCat(ready.status().message(), " (",
                                    absl::Utf8SafeCEscape(output.substr(0, 300)), ")"));
-}
-
-absl::Status CheckPlugin(const std::string& program, const std::string& plugin) {
-  const auto worker = WorkerProcess::Start({.program = program,
-                                            .plugins = {plugin},
-                                            .memory_bytes = DefaultWorkerMemory(),
-                                            .must_confine = false},
-                                           {});
-  if (worker.ok() && (*worker)->complaint().empty()) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(
-      "the plugin ", plugin, " ",
-      worker.ok() ? (*worker)->complaint()
-                  : absl::StrCat("did not load: its worker ", worker.status().message(),
-                                 "; check what it does at start-up")));
 }
 
 WorkerProcess::WorkerProcess(std::vector<std::string> command, uint64_t memory_bytes,

@@ -61,12 +61,14 @@ class WorkerProcess {
   // Returns when the worker is ready.
   static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(const Options& options,
                                                               std::stop_token stop);
+  // The same for any command line.
+  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Run(std::vector<std::string> command,
+                                                            uint64_t memory_bytes,
+                                                            std::stop_token stop);
 
-  // How many GPUs a worker sees, which is at least one. The error is for the user.
-  static absl::StatusOr<int> CountGpus(const std::string& program);
-
-  // Completes the sentence "the plugin ..." if one did not load. The worker runs without it.
-  const std::string& complaint() const { return complaint_; }
+  // Its first message. After `Start`, it completes the sentence "the plugin ..." if one did not
+  // load, and the worker runs without that.
+  const std::string& greeting() const { return greeting_; }
   WorkerChild& child() { return child_; }
 
   // Adds verdicts to `batch`, and drops their calls from the front of `calls`: all, unless there is
@@ -91,10 +93,6 @@ class WorkerProcess {
   WorkerProcess(std::vector<std::string> command, uint64_t memory_bytes,
                 std::pair<FileDescriptor, FileDescriptor> sockets, std::stop_token stop);
 
-  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Run(std::vector<std::string> command,
-                                                            uint64_t memory_bytes,
-                                                            std::stop_token stop);
-
   absl::Status Ask(const std::shared_ptr<const WorkContext>& context, v1::WorkRequest& request,
                    absl::Duration timeout);
   absl::Status ReceiveAttachment(const WorkContext& context, uint64_t bytes, absl::Duration timeout,
@@ -115,10 +113,7 @@ class WorkerProcess {
   absl::Time busy_since_;
   absl::Time checked_;
   std::string request_bytes_;
-  std::string complaint_;
+  std::string greeting_;
 };
-
-// Tries the plugin in a worker of its own, since loading it may crash. The error is for the user.
-absl::Status CheckPlugin(const std::string& program, const std::string& plugin);
 
 }  // namespace opjudge

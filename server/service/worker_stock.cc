@@ -1,13 +1,13 @@
 #include "server/service/worker_stock.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstdint>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "common/wire/sleep.h"
 #include "server/service/telemetry.h"
 
 namespace opjudge {
@@ -16,7 +16,7 @@ namespace {
 // A start that something else killed earns another try.
 constexpr int kStartAttempts = 5;
 constexpr absl::Duration kPauseAfterFailedStart = absl::Seconds(10);
-constexpr std::chrono::milliseconds kMaintenanceInterval{250};
+constexpr absl::Duration kMaintenanceInterval = absl::Milliseconds(250);
 constexpr absl::Duration kShrinkAfter = absl::Seconds(10);
 constexpr absl::Duration kRetireExtraAfter = absl::Minutes(1);
 
@@ -61,11 +61,10 @@ absl::StatusOr<WorkerStock::Lease> WorkerStock::Take(const std::string& owner) {
     // The GPU's memory is for whoever has the turn. `InspectIdle` finds a process that has died.
     if (options_.gpu && other.owner != owner) other.process->Tidy(/*shrink=*/true).IgnoreError();
   }
+  const auto is_unused = [](const Lease& lease) { return !lease.owner; };
   while (true) {
     auto found = std::ranges::find(idle_, owner, &Lease::owner);
-    if (found == idle_.end())
-      found = std::ranges::find(idle_, false,
-                                [](const Lease& lease) { return lease.owner.has_value(); });
+    if (found == idle_.end()) found = std::ranges::find_if(idle_, is_unused);
     if (found != idle_.end()) {
       Lease lease = std::move(*found);
       idle_.erase(found);
@@ -145,12 +144,7 @@ void WorkerStock::End(Lease lease, const absl::Status& reason, Lock& lock) {
 }
 
 void WorkerStock::Maintain() {
-  std::mutex own;
-  std::condition_variable_any never;
-  while (true) {
-    Lock lock(own);
-    never.wait_for(lock, stop_.get_token(), kMaintenanceInterval, [] { return false; });
-    if (stop_.stop_requested()) return;
+  while (Sleep(kMaintenanceInterval, stop_.get_token())) {
     InspectIdle();
     // Whoever needs a process gets the error.
     TopUp().IgnoreError();

@@ -61,7 +61,7 @@ class WorkerStock {
   std::stop_source stop_;
 
   std::mutex mutex_;
-  std::condition_variable_any changed_;
+  std::condition_variable changed_;
   std::list<Lease> idle_;  // the one that worked last comes first
   int processes_ = 0;      // idle, busy or starting
   int topping_up_ = 0;

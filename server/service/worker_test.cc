@@ -16,6 +16,7 @@
 #include "common/random_id.h"
 #include "gtest/gtest.h"
 #include "server/service/telemetry.h"
+#include "server/service/test_util/waiting.h"
 #include "server/service/worker_memory.h"
 
 namespace opjudge {
@@ -34,13 +35,6 @@ std::string Killed(int times) {
   const path folder = NewFolder();
   for (int i = 0; i < times; ++i) std::ofstream(folder / absl::StrCat(i)) << i;
   return "killed:" + folder.string();
-}
-
-template <typename Condition>
-bool Eventually(const Condition& holds) {
-  const absl::Time deadline = absl::Now() + absl::Seconds(30);
-  while (!holds() && absl::Now() < deadline) absl::SleepFor(absl::Milliseconds(5));
-  return holds();
 }
 
 class WorkerTest : public testing::Test {

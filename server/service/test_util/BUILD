@@ -18,6 +18,7 @@ cc_library(
     data = [":fake_worker"],
     visibility = ["//server/service:__pkg__"],
     deps = [
+        ":waiting",
         "//common:channel",
         "//common:random_id",
         "//common/wire:blob_hash",
@@ -26,7 +27,6 @@ cc_library(
         "//server/sink:sqlite_sink",
         "@conda//:absl",
         "@conda//:grpc",
-        "@conda//:gtest",
     ],
 )
 
@@ -38,5 +38,15 @@ cc_binary(
         "//common:channel",
         "//common:shared_memory",
         "//proto:messages",
+    ],
+)
+
+cc_library(
+    name = "waiting",
+    hdrs = ["waiting.h"],
+    deps = [
+        "//common:random_id",
+        "@conda//:absl",
+        "@conda//:gtest",
     ],
 )

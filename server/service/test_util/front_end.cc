@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <fstream>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -15,24 +14,10 @@
 #include "common/wire/grpc_settings.h"
 #include "grpcpp/create_channel_posix.h"
 #include "grpcpp/server_posix.h"
-#include "gtest/gtest.h"
+#include "server/service/test_util/waiting.h"
 #include "server/sink/sqlite_sink.h"
 
 namespace opjudge {
-namespace {
-
-constexpr absl::Duration kTimeout = absl::Seconds(40);
-
-}  // namespace
-
-bool Eventually(const std::function<bool()>& holds) {
-  const absl::Time deadline = absl::Now() + kTimeout;
-  while (!holds()) {
-    if (absl::Now() > deadline) return false;
-    absl::SleepFor(absl::Milliseconds(2));
-  }
-  return true;
-}
 
 v1::Call& AddCall(v1::JudgeRequest& request, uint64_t sequence, std::string_view op) {
   v1::Call& call = *request.add_calls();
@@ -54,13 +39,9 @@ void AddChunk(v1::JudgeRequest& request, std::string_view bytes) {
   chunk.set_data(bytes);
 }
 
-Latch::Latch() : file_(testing::TempDir() + RandomId()) {}
-
-void Latch::Open() const { std::ofstream(file_).flush(); }
-
 RawClient::RawClient(const std::shared_ptr<grpc::Channel>& channel, const std::string& owner)
     : stub_(v1::JudgeService::NewStub(channel)) {
-  context_.set_deadline(absl::ToChronoTime(absl::Now() + kTimeout));
+  context_.set_deadline(absl::ToChronoTime(absl::Now() + kTestTimeout));
   rpc_ = stub_->Judge(&context_);
   v1::JudgeRequest request;
   request.mutable_hello()->set_host(owner);

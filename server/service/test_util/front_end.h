@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -14,24 +13,10 @@
 
 namespace opjudge {
 
-// Waits for as long as a loaded machine may need.
-bool Eventually(const std::function<bool()>& holds);
-
 v1::Call& AddCall(v1::JudgeRequest& request, uint64_t sequence, std::string_view op = "add");
 v1::Blob BlobOf(std::string_view bytes);
 // With all of its bytes.
 void AddChunk(v1::JudgeRequest& request, std::string_view bytes);
-
-// A call of `op()` stays in the fake worker until `Open`.
-class Latch {
- public:
-  Latch();
-  std::string op() const { return "await " + file_; }
-  void Open() const;
-
- private:
-  std::string file_;
-};
 
 // Vanishes when it is destroyed.
 class RawClient {
