@@ -259,6 +259,7 @@ cc_test(
         ":telemetry",
         ":worker",
         ":worker_memory",
+        "//common:ledger",
         "//common:random_id",
         "//server/service/test_util:waiting",
         "@conda//:absl",
@@ -302,6 +303,7 @@ cc_library(
     hdrs = ["worker_pool.h"],
     deps = [
         ":batch",
+        ":blob_store",
         ":rota",
         ":telemetry",
         ":worker",
@@ -320,6 +322,7 @@ cc_library(
         ":telemetry",
         ":worker_child",
         "//common:channel",
+        "//common:ledger",
         "//common:shared_memory",
         "//proto:messages",
         "@conda//:absl",

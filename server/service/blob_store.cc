@@ -10,7 +10,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "common/block_allocator.h"
-#include "common/ledger.h"
 #include "common/wire/blob_hash.h"
 #include "common/wire/limits.h"
 #include "server/service/breach.h"
@@ -31,6 +30,7 @@ class BlobCache final : public BlobStore {
   ~BlobCache() override { memory_->Discard(0, memory_->size()); }
 
   std::shared_ptr<SharedMemory> memory() const override { return memory_; }
+  const Ledger* ledger() const override { return nullptr; }
   Budget::Lease* lease() const override { return lease_.get(); }
 
   absl::Status Evict(std::string_view hash) override {
@@ -169,6 +169,7 @@ class BorrowedBlobs final : public BlobStore {
   explicit BorrowedBlobs(std::shared_ptr<SharedMemory> memory) : memory_(std::move(memory)) {}
 
   std::shared_ptr<SharedMemory> memory() const override { return memory_; }
+  const Ledger* ledger() const override { return &Ledger::In(*memory_); }
   Budget::Lease* lease() const override { return nullptr; }
 
   absl::Status Evict(std::string_view) override { return Breach("evicted from its own memory"); }

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "common/ledger.h"
 #include "common/shared_memory.h"
 #include "proto/opjudge/v1/service.pb.h"
 #include "server/service/budget.h"
@@ -21,6 +22,8 @@ class BlobStore {
   virtual ~BlobStore() = default;
 
   virtual std::shared_ptr<SharedMemory> memory() const = 0;
+  // Null unless the memory is the client's own.
+  virtual const Ledger* ledger() const = 0;
   // Null if the blobs cost the server nothing.
   virtual Budget::Lease* lease() const = 0;
 

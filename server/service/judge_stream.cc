@@ -44,7 +44,7 @@ JudgeStream::JudgeStream(grpc::ServerContext& context, Rpc& rpc, Backend backend
       admission_(*blobs_, backend_.pool.worker_memory_bytes()) {
   // The callback may outlive this stream.
   lane_ = backend_.pool.Open(
-      owner, blobs_->memory(), standard,
+      owner, *blobs_, standard,
       std::make_unique<EvidenceKeeper>(backend_.sink, client, backend_.max_evidence_bytes),
       [&committer = backend_.committer, client, outbox = outbox_](absl::StatusOr<Batch> judged) {
         if (judged.ok()) {

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 
 namespace opjudge {
@@ -35,11 +36,9 @@ Worker::Worker(Options options, const std::stop_token& stop)
 absl::Status Worker::Judge(const std::shared_ptr<const WorkContext>& context, Batch& batch) const {
   std::span<v1::Call* const> rest = batch.calls;
   absl::Status loss;
-  if (absl::Status status = Try(context, rest, batch, /*cpu_only=*/false, loss); !status.ok())
-    return status;
-  for (v1::Call* call : rest) {
-    if (absl::Status status = RetryAlone(context, call, batch); !status.ok()) return status;
-  }
+  ABSL_RETURN_IF_ERROR(Try(context, rest, batch, /*cpu_only=*/false, loss));
+  for (v1::Call* call : rest) ABSL_RETURN_IF_ERROR(RetryAlone(context, call, batch));
+  ABSL_RETURN_IF_ERROR(context->CheckIntact());
   for (size_t index = 0; index < batch.calls.size() && context->keeper != nullptr; ++index) {
     v1::Verdict& verdict = *batch.verdicts[index];
     if (verdict.status() == v1::STATUS_FAIL) GatherEvidence(context, *batch.calls[index], verdict);
@@ -49,7 +48,7 @@ absl::Status Worker::Judge(const std::shared_ptr<const WorkContext>& context, Ba
 
 void Worker::GatherEvidence(const std::shared_ptr<const WorkContext>& context, const v1::Call& call,
                             v1::Verdict& verdict) const {
-  const uint64_t room = context->closed ? 0 : context->keeper->RoomFor(call, verdict);
+  const uint64_t room = context->CheckIntact().ok() ? context->keeper->RoomFor(call, verdict) : 0;
   if (room == 0) return;
   absl::StatusOr<WorkerStock::Lease> lease = options_.stock->Take(context->owner);
   if (!lease.ok()) return;
@@ -58,8 +57,7 @@ void Worker::GatherEvidence(const std::shared_ptr<const WorkContext>& context, c
   const absl::Status loss =
       lease->process->Explain(context, call, room, options_.call_timeout, response, data);
   options_.stock->Return(*std::move(lease), loss);
-  // A stream that has ended may have changed its memory under the worker.
-  if (!loss.ok() || context->closed) return;
+  if (!loss.ok() || !context->CheckIntact().ok()) return;
   if (response.has_error_map()) *verdict.mutable_error_map() = response.error_map();
   if (!response.has_evidence()) return;
   response.mutable_evidence()->set_reason(verdict.reason());
@@ -69,11 +67,10 @@ void Worker::GatherEvidence(const std::shared_ptr<const WorkContext>& context, c
 absl::Status Worker::Try(const std::shared_ptr<const WorkContext>& context,
                          std::span<v1::Call* const>& calls, Batch& batch, bool cpu_only,
                          absl::Status& loss) const {
-  if (context->closed) return absl::CancelledError("the stream has ended");
-  absl::StatusOr<WorkerStock::Lease> lease = options_.stock->Take(context->owner);
-  if (!lease.ok()) return lease.status();
-  loss = lease->process->Judge(context, calls, options_.call_timeout, batch, cpu_only);
-  options_.stock->Return(*std::move(lease), loss);
+  ABSL_RETURN_IF_ERROR(context->CheckIntact());
+  ABSL_ASSIGN_OR_RETURN(WorkerStock::Lease lease, options_.stock->Take(context->owner));
+  loss = lease.process->Judge(context, calls, options_.call_timeout, batch, cpu_only);
+  options_.stock->Return(std::move(lease), loss);
   return absl::IsCancelled(loss) ? loss : absl::OkStatus();
 }
 

@@ -107,14 +107,14 @@ std::optional<absl::Status> WorkerPool::AwaitStarted(absl::Duration timeout) {
   return start_error_;
 }
 
-std::shared_ptr<WorkerPool::Lane> WorkerPool::Open(const std::string& owner,
-                                                   std::shared_ptr<SharedMemory> memory,
+std::shared_ptr<WorkerPool::Lane> WorkerPool::Open(const std::string& owner, const BlobStore& blobs,
                                                    std::string standard,
                                                    std::unique_ptr<EvidenceKeeper> keeper,
                                                    OnJudged on_judged) {
   auto lane = std::make_shared<Lane>();
   lane->owner = owner;
-  lane->memory = std::move(memory);
+  lane->memory = blobs.memory();
+  lane->ledger = blobs.ledger();
   lane->standard = std::move(standard);
   lane->keeper = std::move(keeper);
   lane->on_judged = std::move(on_judged);

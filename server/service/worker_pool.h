@@ -16,6 +16,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "server/service/batch.h"
+#include "server/service/blob_store.h"
 #include "server/service/rota.h"
 #include "server/service/worker.h"
 #include "server/service/worker_memory.h"
@@ -62,9 +63,8 @@ class WorkerPool {
 
   uint64_t worker_memory_bytes() const { return worker_memory_bytes_; }
 
-  std::shared_ptr<Lane> Open(const std::string& owner, std::shared_ptr<SharedMemory> memory,
-                             std::string standard, std::unique_ptr<EvidenceKeeper> keeper,
-                             OnJudged on_judged);
+  std::shared_ptr<Lane> Open(const std::string& owner, const BlobStore& blobs, std::string standard,
+                             std::unique_ptr<EvidenceKeeper> keeper, OnJudged on_judged);
   void Submit(const std::shared_ptr<Lane>& lane, Batch batch);
   // Drops the lane's calls. Verdicts that are reached from now on are dropped too, so the memory
   // may change; earlier ones may still be on their way to `on_judged`.

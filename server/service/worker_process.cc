@@ -73,6 +73,12 @@ FileDescriptor OpenForReading(const SharedMemory& memory) {
 
 }  // namespace
 
+absl::Status WorkContext::CheckIntact() const {
+  if (closed) return absl::CancelledError("the stream has ended");
+  if (ledger != nullptr && ledger->abandoned()) return absl::CancelledError(ledger->reason());
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const Options& options,
                                                                     std::stop_token stop) {
   return Run(Command(options), options.memory_bytes, std::move(stop));
@@ -121,7 +127,7 @@ absl::Status WorkerProcess::Judge(const std::shared_ptr<const WorkContext>& cont
   ABSL_RETURN_IF_ERROR(Ask(context, *request, timeout));
 
   const auto lacks_status = [](const v1::Verdict& verdict) {
-    return verdict.status() == v1::STATUS_UNSPECIFIED;
+    return verdict.status() == v1::STATUS_UNSPECIFIED || !v1::Status_IsValid(verdict.status());
   };
   while (!calls.empty()) {
     const absl::StatusOr<std::string_view> answer = Receive(timeout, context.get());

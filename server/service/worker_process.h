@@ -15,6 +15,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "common/channel.h"
+#include "common/ledger.h"
 #include "common/shared_memory.h"
 #include "proto/opjudge/v1/local.pb.h"
 #include "server/service/batch.h"
@@ -25,10 +26,15 @@ namespace opjudge {
 
 // What a worker must know of the stream that a call came on.
 struct WorkContext {
+  // Cancelled once `memory` may change, after which no replay of it can be trusted.
+  absl::Status CheckIntact() const;
+
   uint64_t id = 0;
   // No process serves two owners.
   std::string owner;
   std::shared_ptr<SharedMemory> memory;
+  // Set if that is a client's own, which it reuses as soon as it gives up on its verdicts.
+  const Ledger* ledger = nullptr;
   std::string standard;
   // May be null.
   std::unique_ptr<EvidenceKeeper> keeper;

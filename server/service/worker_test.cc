@@ -13,6 +13,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "common/ledger.h"
 #include "common/random_id.h"
 #include "gtest/gtest.h"
 #include "server/service/telemetry.h"
@@ -43,7 +44,7 @@ class WorkerTest : public testing::Test {
     auto context = std::make_shared<WorkContext>();
     context->id = ++streams_;
     context->owner = owner;
-    context->memory = SharedMemory::Create(4096);
+    context->memory = SharedMemory::Create(Ledger::kBytes);
     return context;
   }
 
@@ -131,6 +132,24 @@ TEST_F(WorkerTest, AReplayIsGivenUpWhenItsStreamEnds) {
   });
   Batch batch = BatchOf({"hang"});
   EXPECT_TRUE(absl::IsCancelled(worker_.Judge(context, batch)));
+}
+
+TEST_F(WorkerTest, NoVerdictComesOfMemoryThatItsClientHasTakenBack) {
+  const auto context = Open();
+  Ledger& ledger = Ledger::In(*context->memory);
+  context->ledger = &ledger;
+  const Latch latch;
+  const std::jthread client([&] {
+    absl::SleepFor(absl::Milliseconds(100));
+    ledger.Abandon("gave up");
+    latch.Open();
+  });
+  Batch batch = BatchOf({latch.op()});
+  EXPECT_EQ(worker_.Judge(context, batch), absl::CancelledError("gave up"));
+}
+
+TEST_F(WorkerTest, AVerdictOfAnUnknownStatusIsNotTaken) {
+  EXPECT_EQ(Causes({"unknown status", "add"}), (std::vector{v1::CAUSE_WORKER_DIED, kJudged}));
 }
 
 TEST_F(WorkerTest, AnIdleProcessLetsGoOfAStreamThatHasEnded) {

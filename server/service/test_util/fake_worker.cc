@@ -45,7 +45,7 @@ void Judge(const v1::Call& call, const SharedMemory& memory, v1::Verdict& verdic
   static int calls = 0;
   if (++calls; op == "count") verdict.set_reason(std::to_string(calls));
 
-  verdict.set_status(v1::STATUS_PASS);
+  verdict.set_status(op == "unknown status" ? static_cast<v1::Status>(99) : v1::STATUS_PASS);
   if (op == "unread") return;
   for (const v1::Blob& blob : call.blobs()) {
     verdict.mutable_reason()->append(
