@@ -4,6 +4,7 @@ cc_library(
     name = "batch",
     hdrs = ["batch.h"],
     deps = [
+        ":memory_claim",
         "//common:substitute",
         "//common/wire:arena",
         "//proto:messages",
@@ -41,8 +42,8 @@ cc_library(
     srcs = ["budget.cc"],
     hdrs = ["budget.h"],
     deps = [
+        ":host_limits",
         ":telemetry",
-        ":worker_memory",
         "@conda//:absl",
     ],
 )
@@ -256,6 +257,8 @@ cc_test(
     srcs = ["worker_test.cc"],
     data = ["//server/service/test_util:fake_worker"],
     deps = [
+        ":host_limits",
+        ":memory_claim",
         ":telemetry",
         ":worker",
         ":worker_memory",
@@ -280,9 +283,8 @@ cc_library(
 
 cc_library(
     name = "worker_memory",
-    srcs = ["worker_memory.cc"],
     hdrs = ["worker_memory.h"],
-    deps = ["@conda//:absl"],
+    deps = [":host_limits"],
 )
 
 cc_library(
@@ -304,6 +306,7 @@ cc_library(
     deps = [
         ":batch",
         ":blob_store",
+        ":host_limits",
         ":rota",
         ":telemetry",
         ":worker",
@@ -319,6 +322,7 @@ cc_library(
     deps = [
         ":batch",
         ":evidence_keeper",
+        ":memory_claim",
         ":telemetry",
         ":worker_child",
         "//common:channel",
@@ -478,4 +482,16 @@ cc_library(
         ":worker_process",
         "@conda//:absl",
     ],
+)
+
+cc_library(
+    name = "host_limits",
+    srcs = ["host_limits.cc"],
+    hdrs = ["host_limits.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "memory_claim",
+    hdrs = ["memory_claim.h"],
 )

@@ -10,6 +10,7 @@
 #include "common/wire/arena.h"
 #include "proto/opjudge/v1/call.pb.h"
 #include "proto/opjudge/v1/verdict.pb.h"
+#include "server/service/memory_claim.h"
 
 namespace opjudge {
 
@@ -29,7 +30,7 @@ struct Batch {
   std::vector<v1::Call*> calls;
   std::vector<v1::Verdict*> verdicts;
   // With their calls' sequence numbers.
-  std::vector<std::pair<uint64_t, std::string>> substitutes;
+  std::vector<std::pair<uint64_t, Attachment>> substitutes;
 
   // Both must lie on `arena`.
   void AddVerdict(v1::Origin* origin, v1::Verdict* verdict) {

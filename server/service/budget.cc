@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "server/service/host_limits.h"
 #include "server/service/telemetry.h"
-#include "server/service/worker_memory.h"
 
 namespace opjudge {
 namespace {

@@ -195,13 +195,14 @@ absl::Status JudgeStream::WriteVerdicts(std::span<const absl::StatusOr<Batch>> s
 }
 
 absl::Status JudgeStream::WriteSubstitutes(const Batch& batch) {
-  for (const auto& [sequence, bytes] : batch.substitutes) {
+  for (const auto& [sequence, substitute] : batch.substitutes) {
+    const std::string_view bytes = substitute.bytes;
     v1::JudgeResponse response;
     v1::Substitute& piece = *response.mutable_substitute();
     piece.set_sequence(sequence);
     for (size_t offset = 0; offset < bytes.size(); offset += kSubstitutePieceBytes) {
       piece.set_offset(offset);
-      piece.set_data(std::string_view(bytes).substr(offset, kSubstitutePieceBytes));
+      piece.set_data(bytes.substr(offset, kSubstitutePieceBytes));
       if (!rpc_.Write(response)) return Cancelled();
     }
   }

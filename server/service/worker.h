@@ -13,7 +13,8 @@
 
 namespace opjudge {
 
-// Judges one batch at a time, in processes that may die or hang. For one thread.
+// Judges one batch at a time, in processes that may die or hang. Whoever calls it must live until
+// the stock stops.
 class Worker {
  public:
   struct Options {
@@ -36,10 +37,11 @@ class Worker {
   // Drops the calls that get a verdict. Returns an error as `Judge` does, and otherwise sets `loss`
   // to why the process ended, if it did.
   absl::Status Try(const std::shared_ptr<const WorkContext>& context,
-                   std::span<v1::Call* const>& calls, Batch& batch, bool cpu_only,
+                   std::span<v1::Call* const>& calls, Batch& batch, WorkerProcess::Attempt attempt,
                    absl::Status& loss) const;
+  // `loss` is what ended the try of its batch.
   absl::Status RetryAlone(const std::shared_ptr<const WorkContext>& context, v1::Call* call,
-                          Batch& batch) const;
+                          Batch& batch, absl::Status loss) const;
   void GatherEvidence(const std::shared_ptr<const WorkContext>& context, const v1::Call& call,
                       v1::Verdict& verdict) const;
 

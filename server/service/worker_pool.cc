@@ -1,14 +1,12 @@
 #include "server/service/worker_pool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <chrono>
 #include <deque>
-#include <fstream>
 #include <span>
 #include <utility>
 
+#include "server/service/host_limits.h"
 #include "server/service/telemetry.h"
 
 namespace opjudge {
@@ -28,20 +26,6 @@ constexpr TimeUsed::Time kTurn = std::chrono::milliseconds(100);
 TimeUsed::Time Now() {
   static const auto kStart = std::chrono::steady_clock::now();
   return std::chrono::steady_clock::now() - kStart;
-}
-
-int AvailableCores() {
-  cpu_set_t allowed;
-  int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                      ? CPU_COUNT(&allowed)
-                      : std::thread::hardware_concurrency();
-  // A container's share. Without one, the file starts with "max".
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
-    cores = std::min(cores, (quota + period - 1) / period);
-  }
-  return static_cast<int>(std::max<int64_t>(cores, 1));
 }
 
 // How many of `calls` one of `idle_workers` takes.
@@ -78,8 +62,12 @@ WorkerPool::WorkerPool(const Options& options)
   const int cores = AvailableCores();
   int workers = options.workers > 0 ? options.workers : std::min(cores, kMaxDefaultWorkers);
   if (!options.gpus.empty()) workers = static_cast<int>(options.gpus.size());
-  WorkerProcess::Options process{options.program, options.plugins, std::max(1, cores / workers),
-                                 options.memory_bytes, options.must_confine};
+  WorkerProcess::Options process{.program = options.program,
+                                 .plugins = options.plugins,
+                                 .threads = std::max(1, cores / workers),
+                                 .memory_bytes = options.memory_bytes,
+                                 .ceiling_bytes = MemoryCeiling(options.memory_bytes),
+                                 .must_confine = options.must_confine};
   starting_workers_ = workers;
   const auto start = [&](int count) {
     const Worker::Options each{std::make_shared<WorkerStock>(process, count), options.call_timeout};

@@ -15,6 +15,7 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -31,6 +32,7 @@ constexpr absl::Duration kStartTimeout = absl::Minutes(2);
 constexpr std::chrono::milliseconds kWatchInterval{20};
 // A replay that nobody waits for may end by itself, if that is quicker than a new process.
 constexpr absl::Duration kGraceForEndedStream = absl::Milliseconds(500);
+constexpr uint64_t kModestGrowthBytes = uint64_t{64} << 20;
 
 std::vector<std::string> Command(const WorkerProcess::Options& options) {
   std::vector<std::string> command = {options.program,
@@ -81,7 +83,11 @@ absl::Status WorkContext::CheckIntact() const {
 
 absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const Options& options,
                                                                     std::stop_token stop) {
-  return Run(Command(options), options.memory_bytes, std::move(stop));
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<WorkerProcess> worker,
+                        Run(Command(options), options.memory_bytes, std::move(stop)));
+  worker->ceiling_bytes_ = options.ceiling_bytes;
+  worker->modest_bytes_ = worker->child_.ResidentBytes() + kModestGrowthBytes;
+  return worker;
 }
 
 absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Run(std::vector<std::string> command,
@@ -120,9 +126,11 @@ WorkerProcess::WorkerProcess(std::vector<std::string> command, uint64_t memory_b
 
 absl::Status WorkerProcess::Judge(const std::shared_ptr<const WorkContext>& context,
                                   std::span<v1::Call* const>& calls, absl::Duration timeout,
-                                  Batch& batch, bool cpu_only) {
+                                  Batch& batch, Attempt attempt) {
+  has_priority_ = attempt == Attempt::kWithPriority;
+  const absl::Cleanup end_priority = [this] { has_priority_ = false; };
   auto* request = Arena::Create<v1::WorkRequest>(batch.arena.get());
-  request->set_cpu_only(cpu_only);
+  request->set_cpu_only(attempt != Attempt::kFirst);
   for (v1::Call* call : calls) request->mutable_calls()->UnsafeArenaAddAllocated(call);
   ABSL_RETURN_IF_ERROR(Ask(context, *request, timeout));
 
@@ -141,7 +149,7 @@ absl::Status WorkerProcess::Judge(const std::shared_ptr<const WorkContext>& cont
     if (response->attached_bytes() > 0) {
       const v1::Call& last = *calls[response->verdicts_size() - 1];
       if (response->attached_bytes() != SubstituteBytes(last)) return Garbled();
-      std::string substitute;
+      Attachment substitute;
       ABSL_RETURN_IF_ERROR(
           ReceiveAttachment(*context, response->attached_bytes(), timeout, substitute));
       batch.substitutes.emplace_back(last.origin().sequence(), std::move(substitute));
@@ -158,7 +166,7 @@ absl::Status WorkerProcess::Judge(const std::shared_ptr<const WorkContext>& cont
 absl::Status WorkerProcess::Explain(const std::shared_ptr<const WorkContext>& context,
                                     const v1::Call& call, uint64_t max_bytes,
                                     absl::Duration timeout, v1::WorkResponse& response,
-                                    std::string& data) {
+                                    Attachment& data) {
   v1::WorkRequest request;
   request.set_evidence_bytes(max_bytes);
   *request.add_calls() = call;
@@ -187,12 +195,14 @@ absl::Status WorkerProcess::Ask(const std::shared_ptr<const WorkContext>& contex
 }
 
 absl::Status WorkerProcess::ReceiveAttachment(const WorkContext& context, uint64_t bytes,
-                                              absl::Duration timeout, std::string& attachment) {
-  attachment.reserve(bytes);
-  while (attachment.size() < bytes) {
+                                              absl::Duration timeout, Attachment& attachment) {
+  std::string& received = attachment.bytes;
+  received.reserve(bytes);
+  while (received.size() < bytes) {
     ABSL_ASSIGN_OR_RETURN(const std::string_view piece, Receive(timeout, &context));
-    if (piece.empty() || piece.size() > bytes - attachment.size()) return Garbled();
-    attachment += piece;
+    if (piece.empty() || piece.size() > bytes - received.size()) return Garbled();
+    received += piece;
+    attachment.claim.Resize(received.size());
   }
   return absl::OkStatus();
 }
@@ -200,9 +210,16 @@ absl::Status WorkerProcess::ReceiveAttachment(const WorkContext& context, uint64
 absl::Status WorkerProcess::Check() {
   checked_ = absl::Now();
   if (child_.ExitStatus()) return ExplainEnd();
-  if (child_.ResidentBytes() <= memory_bytes_) return absl::OkStatus();
-  return Kill(absl::ResourceExhaustedError(
-      absl::StrCat("took more than ", memory_bytes_ >> 20, " MiB of memory")));
+  resident_.Resize(child_.ResidentBytes());
+  if (resident_bytes() > memory_bytes_) {
+    return Kill(absl::ResourceExhaustedError(
+        absl::StrCat("took more than ", memory_bytes_ >> 20, " MiB of memory")));
+  }
+  const uint64_t claimed = has_priority_ ? resident_bytes() : MemoryClaim::total();
+  if (resident_bytes() > modest_bytes_ && Counted().held_bytes + claimed > ceiling_bytes_) {
+    return Kill(absl::OutOfRangeError("needed more memory than the server had left"));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status WorkerProcess::Tidy(bool shrink) {
@@ -262,6 +279,8 @@ absl::Status WorkerProcess::ExplainEnd() {
 }
 
 absl::Status WorkerProcess::Kill(absl::Status reason) {
+  // First, so that no other gives way while this one is dying.
+  resident_.Resize(0);
   child_.Kill();
   return reason;
 }

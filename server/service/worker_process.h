@@ -20,6 +20,7 @@
 #include "proto/opjudge/v1/local.pb.h"
 #include "server/service/batch.h"
 #include "server/service/evidence_keeper.h"
+#include "server/service/memory_claim.h"
 #include "server/service/worker_child.h"
 
 namespace opjudge {
@@ -47,6 +48,7 @@ struct WorkContext {
 //   Aborted             something else killed it
 //   DeadlineExceeded    a call took too long
 //   ResourceExhausted   it passed its memory limit
+//   OutOfRange          it gave way, as the server had reached its ceiling
 //   PermissionDenied    it could not be confined
 //   Unavailable         it cannot use its GPU, and the message is a whole line for the user
 //   Cancelled           `stop`, or the stream has ended
@@ -58,10 +60,19 @@ class WorkerProcess {
     std::vector<std::string> plugins;
     int threads = 1;
     uint64_t memory_bytes = 0;
+    // See `MemoryCeiling`.
+    uint64_t ceiling_bytes = UINT64_MAX;
     // If not, a worker that cannot be confined runs all the same.
     bool must_confine = true;
     std::optional<int> gpu;
     uint64_t min_gpu_bytes = 0;
+  };
+
+  enum class Attempt : uint8_t {
+    kFirst,
+    kOnCpu,
+    // On the CPU too. It gives way to the streams' tensors, but not to other workers.
+    kWithPriority,
   };
 
   // Returns when the worker is ready.
@@ -81,15 +92,17 @@ class WorkerProcess {
   // an error. Each call may take `timeout`.
   absl::Status Judge(const std::shared_ptr<const WorkContext>& context,
                      std::span<v1::Call* const>& calls, absl::Duration timeout, Batch& batch,
-                     bool cpu_only = false);
+                     Attempt attempt);
 
   // Asks for the evidence against a call that has failed, and fills `data` with the evidence's.
   absl::Status Explain(const std::shared_ptr<const WorkContext>& context, const v1::Call& call,
                        uint64_t max_bytes, absl::Duration timeout, v1::WorkResponse& response,
-                       std::string& data);
+                       Attachment& data);
 
-  // Whether it lives, and keeps to its memory limit.
+  // Whether it lives, and keeps to its memory limit and the ceiling.
   absl::Status Check();
+  // As of the last `Check`.
+  uint64_t resident_bytes() const { return resident_.bytes(); }
 
   // Has the worker let go of streams that have ended. If there are any, or if `shrink` is set and
   // it has worked since the last time, it also gives back the memory that it keeps for reuse.
@@ -102,7 +115,7 @@ class WorkerProcess {
   absl::Status Ask(const std::shared_ptr<const WorkContext>& context, v1::WorkRequest& request,
                    absl::Duration timeout);
   absl::Status ReceiveAttachment(const WorkContext& context, uint64_t bytes, absl::Duration timeout,
-                                 std::string& attachment);
+                                 Attachment& attachment);
   absl::Status Garbled() { return Kill(absl::FailedPreconditionError("gave a garbled answer")); }
   void NoteClosedMemories(v1::WorkRequest& request);
   absl::Status Send(const v1::WorkRequest& request, int descriptor, absl::Duration timeout);
@@ -111,6 +124,11 @@ class WorkerProcess {
   absl::Status Kill(absl::Status reason);
 
   const uint64_t memory_bytes_;
+  uint64_t ceiling_bytes_ = UINT64_MAX;
+  // Up to this, a new process in its place would be hardly smaller.
+  uint64_t modest_bytes_ = 0;
+  bool has_priority_ = false;
+  MemoryClaim resident_;
   WorkerChild child_;
   Channel channel_;
   std::stop_token stop_;

@@ -158,8 +158,8 @@ void WorkerStock::InspectIdle() {
   for (auto lease = idle_.begin(); lease != idle_.end();) {
     const absl::Duration idle = absl::Now() - lease->idle_since;
     const bool shrink = idle > kShrinkAfter || kept_bytes > options_.memory_bytes / 4;
-    kept_bytes += lease->process->child().ResidentBytes();
     absl::Status status = lease->process->Check();
+    kept_bytes += lease->process->resident_bytes();
     if (status.ok()) status = lease->process->Tidy(shrink);
     const bool is_extra = processes_ - std::ssize(ended) > size_ && idle > kRetireExtraAfter;
     if (status.ok() && !is_extra) {

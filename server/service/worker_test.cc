@@ -16,6 +16,8 @@
 #include "common/ledger.h"
 #include "common/random_id.h"
 #include "gtest/gtest.h"
+#include "server/service/host_limits.h"
+#include "server/service/memory_claim.h"
 #include "server/service/telemetry.h"
 #include "server/service/test_util/waiting.h"
 #include "server/service/worker_memory.h"
@@ -24,6 +26,9 @@ namespace opjudge {
 namespace {
 
 using std::filesystem::path;
+
+// Room for one hoard of the fake worker, and not for two.
+constexpr uint64_t kCeilingBytes = uint64_t{240} << 20;
 
 path NewFolder() {
   const path folder = path(testing::TempDir()) / RandomId();
@@ -36,6 +41,14 @@ std::string Killed(int times) {
   const path folder = NewFolder();
   for (int i = 0; i < times; ++i) std::ofstream(folder / absl::StrCat(i)) << i;
   return "killed:" + folder.string();
+}
+
+std::shared_ptr<WorkerStock> NewStock(uint64_t ceiling_bytes = UINT64_MAX) {
+  return std::make_shared<WorkerStock>(
+      WorkerProcess::Options{.program = "server/service/test_util/fake_worker",
+                             .memory_bytes = kMinWorkerMemory,
+                             .ceiling_bytes = ceiling_bytes},
+      1);
 }
 
 class WorkerTest : public testing::Test {
@@ -79,10 +92,7 @@ class WorkerTest : public testing::Test {
 
   const int64_t earlier_restarts_ = Counted().worker_restarts;
   uint64_t streams_ = 0;
-  const std::shared_ptr<WorkerStock> stock_ = std::make_shared<WorkerStock>(
-      WorkerProcess::Options{.program = "server/service/test_util/fake_worker",
-                             .memory_bytes = kMinWorkerMemory},
-      1);
+  const std::shared_ptr<WorkerStock> stock_ = NewStock();
   const Worker worker_{{stock_, absl::Hours(1)}, {}};
 };
 
@@ -182,7 +192,41 @@ TEST_F(WorkerTest, NoProcessServesTwoOwnersAndTheirNumberIsBounded) {
   EXPECT_GT(served.size(), 1 + WorkerStock::kMaxExtraProcesses);
 }
 
-TEST(WorkerMemoryTest, TheDefaultFollowsTheTightestControlGroup) {
+TEST_F(WorkerTest, ReplaysThatTogetherPassTheCeilingTakeTurns) {
+  const Worker worker({NewStock(kCeilingBytes), absl::Hours(1)}, {});
+  const Latch latch;
+  const auto judge = [&](const std::shared_ptr<WorkContext>& context) {
+    Batch batch = BatchOf({"hoard and " + latch.op()});
+    EXPECT_TRUE(worker.Judge(context, batch).ok());
+    EXPECT_EQ(batch.verdicts.at(0)->cause(), kJudged);
+  };
+  const std::jthread first(judge, Open());
+  const std::jthread second(judge, Open());
+  EXPECT_TRUE(Eventually([&] { return Restarts() > 0; }));
+  latch.Open();
+}
+
+TEST_F(WorkerTest, AReplayThatFindsNoRoomBesideTheStreamsTensorsIsSkipped) {
+  const Worker worker({NewStock(kCeilingBytes), absl::Hours(1)}, {});
+  Batch batch = BatchOf({"hoard and hang", "add"});
+  Counted().held_bytes += kCeilingBytes;
+  EXPECT_TRUE(worker.Judge(Open(), batch).ok());
+  Counted().held_bytes -= kCeilingBytes;
+  EXPECT_EQ(batch.verdicts.at(0)->cause(), v1::CAUSE_RESOURCE_LIMIT);
+  EXPECT_EQ(batch.verdicts.at(1)->cause(), kJudged);
+}
+
+TEST(MemoryClaimTest, CountsOnceForAsLongAsItLives) {
+  {
+    std::vector<MemoryClaim> claims;
+    for (const uint64_t bytes : {1, 2, 4}) claims.emplace_back().Resize(bytes);
+    claims.erase(claims.begin());
+    EXPECT_EQ(MemoryClaim::total(), 6);
+  }
+  EXPECT_EQ(MemoryClaim::total(), 0);
+}
+
+TEST(HostLimitsTest, TheTightestControlGroupHolds) {
   constexpr uint64_t kGiB = uint64_t{1} << 30;
   const path root = NewFolder();
   const auto write = [&](const path& file, const absl::AlphaNum& text) {
@@ -191,11 +235,15 @@ TEST(WorkerMemoryTest, TheDefaultFollowsTheTightestControlGroup) {
   };
   write("proc/self/cgroup", "4:memory:/old\n0::/lab/judge.service\n");
   write("sys/fs/cgroup/lab/judge.service/memory.max", "max\n");
-  EXPECT_EQ(DefaultWorkerMemory(root), DefaultWorkerMemory(NewFolder()));
+  write("sys/fs/cgroup/lab/judge.service/cpu.max", "max 100000\n");
+  EXPECT_EQ(AvailableMemory(root), AvailableMemory(NewFolder()));
+  EXPECT_EQ(AvailableCores(root), AvailableCores(NewFolder()));
   write("sys/fs/cgroup/lab/memory.max", 2 * kGiB);
-  EXPECT_EQ(DefaultWorkerMemory(root), 3 * kGiB / 2);
+  EXPECT_EQ(AvailableMemory(root), 2 * kGiB);
   write("sys/fs/cgroup/memory/memory.limit_in_bytes", kGiB);
-  EXPECT_EQ(DefaultWorkerMemory(root), 3 * kGiB / 4);
+  EXPECT_EQ(AvailableMemory(root), kGiB);
+  write("sys/fs/cgroup/lab/cpu.max", "50000 100000\n");
+  EXPECT_EQ(AvailableCores(root), 1);
 }
 
 }  // namespace

@@ -38,6 +38,7 @@ cc_binary(
         "//common:channel",
         "//common:shared_memory",
         "//proto:messages",
+        "@conda//:absl",
     ],
 )
 

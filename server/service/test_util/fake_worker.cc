@@ -1,8 +1,18 @@
-// Speaks the worker's protocol without libtorch. The operator's name says what to do: "crash",
-// "hang", "slow", "killed:FOLDER" (dies of SIGKILL if it can remove a file from there), or else
-// nothing. Every verdict is a pass. Its reason is the `Fingerprint` of the blobs, and its one
-// output's shape is {the first blob's offset, the memory's allocated bytes, the worker's pid}.
+// Speaks the worker's protocol without libtorch. The operator's name says what to do:
+//
+//   crash, hang, slow          just that
+//   crash unless on the CPU    as a GPU's fault would
+//   killed:FOLDER              dies of SIGKILL if it can remove a file from there
+//   await FILE                 lasts until the file exists
+//   hoard and await FILE       the same, with 128 MiB in hand
+//   count                      gives the number of calls so far as its reason
+//   unread                     gives no reason and no output
+//   unknown status             gives that
+//
+// Otherwise a verdict is a pass. Its reason is the `Fingerprint` of the blobs, and its one output's
+// shape is {the first blob's offset, the memory's allocated bytes, the worker's pid}.
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,6 +26,7 @@
 #include <string_view>
 #include <thread>
 
+#include "absl/strings/strip.h"
 #include "common/channel.h"
 #include "common/shared_memory.h"
 #include "proto/opjudge/v1/local.pb.h"
@@ -24,24 +35,33 @@
 namespace opjudge {
 namespace {
 
-void Judge(const v1::Call& call, const SharedMemory& memory, v1::Verdict& verdict) {
-  if (call.origin().op() == "crash") {
+void ActOut(std::string_view op) {
+  if (op == "crash") {
     // A sanitizer's handler would turn the signal into an exit status.
     signal(SIGSEGV, SIG_DFL);
     raise(SIGSEGV);
   }
-  if (call.origin().op() == "hang") pause();
-  if (call.origin().op() == "slow") std::this_thread::sleep_for(std::chrono::milliseconds(3));
-  if (const std::string_view op = call.origin().op(); op.starts_with("killed:")) {
-    for (const auto& file : std::filesystem::directory_iterator(op.substr(op.find(':') + 1))) {
+  if (op == "hang") pause();
+  if (op == "slow") std::this_thread::sleep_for(std::chrono::milliseconds(3));
+  if (absl::ConsumePrefix(&op, "killed:")) {
+    for (const auto& file : std::filesystem::directory_iterator(op)) {
       if (std::filesystem::remove(file)) raise(SIGKILL);
     }
   }
+  if (absl::ConsumePrefix(&op, "hoard and ")) {
+    constexpr size_t kBytes = size_t{128} << 20;
+    void* hoard = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    ActOut(op);
+    munmap(hoard, kBytes);
+  } else if (absl::ConsumePrefix(&op, "await ")) {
+    while (!std::filesystem::exists(op)) usleep(1000);
+  }
+}
 
-  // "await FILE" lasts until the file exists; "count" gives the number of calls so far as its
-  // reason; "unread" gives no reason.
-  const std::string op(call.origin().op());
-  while (op.starts_with("await ") && access(op.substr(6).c_str(), F_OK) != 0) usleep(1000);
+void Judge(const v1::Call& call, const SharedMemory& memory, v1::Verdict& verdict) {
+  const std::string_view op = call.origin().op();
+  ActOut(op);
   static int calls = 0;
   if (++calls; op == "count") verdict.set_reason(std::to_string(calls));
 
