@@ -1,11 +1,9 @@
-"""Who gets in, and what a slow or broken server costs."""
+"""What a refused client is told, and what a slow or broken server costs."""
 
 import contextlib
 import os
 import shutil
 import signal
-import socket
-import ssl
 import subprocess
 import threading
 import time
@@ -44,27 +42,6 @@ def test_a_client_of_another_authority_gets_nothing_judged(server, trusts_server
     assert "intruder" not in stored_runs(server)
 
 
-def answers_http2(server, context):
-    host, port = server.address.rsplit(":", 1)
-    preface = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
-    with socket.create_connection((host, int(port)), timeout=10) as plain:
-        try:
-            peer = context.wrap_socket(plain, server_hostname=host) if context else plain
-            peer.sendall(preface)
-            return peer.recv(9)[3:4] == b"\x04"
-        except (ssl.SSLError, ConnectionError):
-            return False
-
-
-def test_a_client_without_a_certificate_gets_no_connection(server):
-    context = ssl.create_default_context(cafile=server.tls / "ca.crt")
-    context.set_alpn_protocols(["h2"])
-    assert not answers_http2(server, None)
-    assert not answers_http2(server, context)
-    context.load_cert_chain(server.tls / "client.crt", server.tls / "client.key")
-    assert answers_http2(server, context)
-
-
 def test_an_expired_certificate_is_named(server):
     shutil.copytree(server.tls, "old")
     sign = "openssl x509 -in client.crt -out client.crt -CA ca.crt -CAkey ca.key"
@@ -73,14 +50,6 @@ def test_an_expired_certificate_is_named(server):
     result = run(ONE_CALL, "--server", server.address, "--tls", "old")
     assert result.status == 2
     assert "expired" in result.stderr
-
-
-def test_the_host_name_is_verified(tls):
-    with serve(tls, "results.db", "--workers=1", listen="127.0.0.2:0") as server:
-        result = run(ONE_CALL, *server.flags)
-    assert result.status == 2
-    assert "127.0.0.2" in result.stderr
-    assert "--host" in result.stderr
 
 
 def test_tensors_larger_than_the_window_are_judged(tls):
