@@ -52,6 +52,13 @@ cc_library(
 )
 
 cc_library(
+    name = "quote",
+    hdrs = ["quote.h"],
+    visibility = ["//visibility:private"],
+    deps = [":values"],
+)
+
+cc_library(
     name = "block",
     srcs = ["block.cc"],
     hdrs = ["block.h"],
@@ -68,6 +75,7 @@ cc_library(
     name = "metrics",
     srcs = ["metrics.cc"],
     hdrs = ["metrics.h"],
+    implementation_deps = [":rules"],
     deps = [
         ":block",
         ":portable",
@@ -92,9 +100,23 @@ cc_library(
     name = "calibrated",
     srcs = ["calibrated.cc"],
     hdrs = ["calibrated.h"],
+    implementation_deps = [":quote"],
     deps = [
         ":assessment",
         ":metrics",
+        ":tolerance",
+        ":values",
+    ],
+)
+
+cc_library(
+    name = "allowance",
+    srcs = ["allowance.cc"],
+    hdrs = ["allowance.h"],
+    deps = [
+        ":assessment",
+        ":metrics",
+        ":portable",
         ":tolerance",
         ":values",
     ],
@@ -132,6 +154,7 @@ cc_library(
     deps = [
         ":assessment",
         ":block",
+        ":portable",
         ":tally",
     ],
 )
@@ -147,9 +170,21 @@ cc_library(
 )
 
 cc_library(
+    name = "rules",
+    srcs = ["rules.cc"],
+    hdrs = ["rules.h"],
+    deps = [
+        ":criterion",
+        "//common:dtype",
+        "//proto:enums",
+    ],
+)
+
+cc_library(
     name = "fixed",
     srcs = ["fixed.cc"],
     hdrs = ["fixed.h"],
+    implementation_deps = [":quote"],
     deps = [
         ":criterion",
         ":exact",
@@ -269,28 +304,5 @@ cc_test(
         ":device_kernels",
         ":device_kernels_tests",
         "@cuda//:runtime",
-    ],
-)
-
-cc_library(
-    name = "allowance",
-    srcs = ["allowance.cc"],
-    hdrs = ["allowance.h"],
-    deps = [
-        ":assessment",
-        ":metrics",
-        ":tolerance",
-        ":values",
-    ],
-)
-
-cc_library(
-    name = "rules",
-    srcs = ["rules.cc"],
-    hdrs = ["rules.h"],
-    deps = [
-        ":criterion",
-        "//common:dtype",
-        "//proto:enums",
     ],
 )

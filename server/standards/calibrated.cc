@@ -4,6 +4,8 @@
 #include <cmath>
 #include <format>
 
+#include "server/standards/quote.h"
+
 namespace opjudge {
 namespace {
 
@@ -53,13 +55,6 @@ std::string DescribeLean(const Sums& sums) {
                      share > 0 ? "toward" : "away from");
 }
 
-std::string Quote(const Comparison& comparison, int64_t index) {
-  const DtypeInfo& dtype = *comparison.device.dtype;
-  return std::format("{} is {} but should be {}", comparison.Locate(index),
-                     comparison.device.Format(index, dtype),
-                     comparison.reference.Format(index, dtype));
-}
-
 // The outcome of the three tests. Each fails above 1.
 struct Ratios {
   double worst;
@@ -101,9 +96,7 @@ opjudge_v1_Cause CauseOf(const Metrics& metrics, const Ratios& ratios) {
 std::string Explain(opjudge_v1_Cause cause, const Metrics& metrics, const Comparison& comparison,
                     const Ratios& ratios) {
   if (cause == opjudge_v1_CAUSE_NON_FINITE) {
-    return std::format("{}; NaN or infinity is out of place in {} of {} values",
-                       Quote(comparison, metrics.first_stray), metrics.stray_non_finite,
-                       comparison.count());
+    return DescribeStrays(comparison, metrics.first_stray, metrics.stray_non_finite);
   }
   const std::string worst =
       std::format("{} within {:.2g}", Quote(comparison, metrics.worst), ratios.worst_allowance);

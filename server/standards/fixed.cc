@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "server/standards/exact.h"
+#include "server/standards/quote.h"
 #include "server/standards/rules.h"
 
 namespace opjudge {
@@ -42,13 +43,6 @@ Grade GradeIntegers(Comparison comparison) {
   Assessment assessment = AssessExact(comparison, /*flush_to_zero=*/false);
   if (assessment.passed()) return {};
   return {opjudge_v1_STATUS_FAIL, assessment.cause, std::move(assessment.reason)};
-}
-
-std::string Quote(const Comparison& comparison, int64_t index) {
-  const DtypeInfo& dtype = *comparison.device.dtype;
-  return std::format("{} is {} but should be {}", comparison.Locate(index),
-                     comparison.device.Format(index, dtype),
-                     comparison.reference.Format(index, dtype));
 }
 
 class Grader {
@@ -201,10 +195,8 @@ SurveyPlan PlanSurvey(const Criterion& criterion, std::string_view api,
 
 Grade GradeNonFinite(const Survey& survey, const Comparison& comparison) {
   if (survey.strays() == 0) return {};
-  return {
-      opjudge_v1_STATUS_FAIL, opjudge_v1_CAUSE_NON_FINITE,
-      std::format("{}; NaN or infinity is out of place in {} of {} values",
-                  Quote(comparison, survey.first_stray()), survey.strays(), comparison.count())};
+  return {opjudge_v1_STATUS_FAIL, opjudge_v1_CAUSE_NON_FINITE,
+          DescribeStrays(comparison, survey.first_stray(), survey.strays())};
 }
 
 Grade GradeFixed(const Criterion& criterion, const Survey& survey, const Comparison& comparison) {

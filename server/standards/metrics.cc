@@ -1,10 +1,10 @@
 #include "server/standards/metrics.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "server/standards/element_rules.h"
 #include "server/standards/raw.h"
+#include "server/standards/rules.h"
 
 namespace opjudge {
 namespace {
@@ -88,12 +88,14 @@ BlockScales ScalesFor(const DtypeInfo& dtype, const Tolerance& tolerance) {
       .slack_steps = tolerance.steps - 0.5,
       .noise = tolerance.noise,
       .sentinel = dtype.max / 2,
-      .small = dtype.fraction_bits > 10 ? 0x1p-20 : 0x1p-10,
+      .small = ConstantsFor(dtype).small,
   };
 }
 
 Metrics Conclude(const PartialMetrics& whole, int64_t count) {
-  Metrics metrics{
+  const Tally large{.values = static_cast<double>(whole.sums.large_references),
+                    .error_squares = whole.sums.error.sum_of_squares};
+  return {
       .sums = whole.sums,
       .finite_values = count - whole.non_finite,
       .worst = whole.worst,
@@ -101,13 +103,8 @@ Metrics Conclude(const PartialMetrics& whole, int64_t count) {
       .stray_non_finite = whole.strays.count,
       .first_stray = whole.strays.first,
       .max_abs_err = whole.non_finite > 0 ? whole.non_finite_error : whole.sums.error.max,
+      .rmse = Rmse(large, static_cast<double>(count)),
   };
-  if (count > 0) {
-    const auto n = static_cast<double>(count);
-    const double weight = n / (static_cast<double>(metrics.sums.large_references) + 1e-4) + 1e-4;
-    metrics.rmse = std::sqrt(metrics.sums.error.sum_of_squares / n * weight);
-  }
-  return metrics;
 }
 
 }  // namespace opjudge

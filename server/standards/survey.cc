@@ -5,12 +5,12 @@
 #include <cmath>
 #include <limits>
 
+#include "server/standards/element_rules.h"
+
 namespace opjudge {
 namespace {
 
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-
-bool Same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
 // The least magnitude that rounds to infinity.
 double OverflowLimit(const DtypeInfo& dtype) {
@@ -73,7 +73,8 @@ void Survey::AddDevice(const Block& block, const Lane& references, int64_t begin
   const auto settle = [&](int i) {
     ReportNonFinite(block.device[i], references[i]);
     if (IsExcused(block.device[i], references[i])) return;
-    if (plan_.uses_peer && block.has_baseline && Same(block.device[i], block.baseline[i])) return;
+    if (plan_.uses_peer && block.has_baseline && SameNumber(block.device[i], block.baseline[i]))
+      return;
     if (strays_++ == 0) first_stray_ = begin + i;
   };
   SplitBlock(block.device, references, block.count, OverflowLimit(*plan_.reported.rounded_to),
@@ -119,7 +120,7 @@ void Survey::ReportNonFinite(double output, double reference) {
 
 bool Survey::IsExcused(double output, double reference) const {
   const DtypeInfo& dtype = *plan_.judged.dtype;
-  if (Same(output, Round(dtype, reference))) return true;
+  if (SameNumber(output, Round(dtype, reference))) return true;
   // Within a step of the limit, overflow is a matter of rounding.
   return std::abs(std::clamp(output, -dtype.max, dtype.max) - reference) <=
          RoundingStep(dtype, dtype.max);
