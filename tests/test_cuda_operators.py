@@ -65,7 +65,7 @@ def holds(judge):
 
 def assert_skips(verdict, mode):
     assert verdict.status == "skip", verdict
-    assert mode in str(verdict)
+    assert mode in verdict.reason
 
 
 class Normalized:
@@ -324,7 +324,9 @@ def test_grouped_mm(holds, dtype, dims):
 
 def test_uncovered_groups_skip(judge):
     op, a, b = aten._grouped_mm.default, torch.randn(16, 16), torch.randn(3, 16, 16)
-    assert_skips(judge.check(op, (a, b, OFFSETS.flip(0)), {}, a), "offs that descend")
+    assert_skips(
+        judge.check(op, (a, b, OFFSETS.flip(0)), {}, a), "offs whose groups are out of order"
+    )
     assert_skips(judge.check(op, (a, b, OFFSETS, a), {}, a), "bias")
 
 

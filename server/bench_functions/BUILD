@@ -7,6 +7,24 @@ cc_library(
     deps = ["@conda//:torch"],
 )
 
+cc_library(
+    name = "arguments",
+    hdrs = ["arguments.h"],
+    deps = [":bench_function"],
+)
+
+cc_library(
+    name = "outputs",
+    hdrs = ["outputs.h"],
+    deps = [":bench_function"],
+)
+
+cc_library(
+    name = "rms_norm",
+    hdrs = ["rms_norm.h"],
+    deps = [":bench_function"],
+)
+
 # Each of these registers its functions when it is linked.
 cc_library(
     name = "built_in",

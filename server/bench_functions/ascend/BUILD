@@ -4,25 +4,15 @@ cc_library(
     name = "ascend",
     deps = [
         ":activations",
+        ":grouped_matmul",
         ":layout",
         ":moe",
         ":normalization",
         ":optimizers",
         ":products",
+        ":quantization",
         ":rotary",
     ],
-)
-
-cc_library(
-    name = "arguments",
-    hdrs = ["arguments.h"],
-    deps = ["//server/bench_functions:bench_function"],
-)
-
-cc_library(
-    name = "rms_norm",
-    hdrs = ["rms_norm.h"],
-    deps = ["//server/bench_functions:bench_function"],
 )
 
 cc_library(
@@ -40,7 +30,7 @@ cc_library(
     name = "layout",
     srcs = ["layout.cc"],
     deps = [
-        ":arguments",
+        "//server/bench_functions:arguments",
         "//server/bench_functions:bench_function",
         "@conda//:torch",
     ],
@@ -51,8 +41,9 @@ cc_library(
     name = "moe",
     srcs = ["moe.cc"],
     deps = [
-        ":arguments",
+        "//server/bench_functions:arguments",
         "//server/bench_functions:bench_function",
+        "//server/bench_functions:outputs",
         "@conda//:torch",
     ],
     alwayslink = True,
@@ -62,9 +53,10 @@ cc_library(
     name = "normalization",
     srcs = ["normalization.cc"],
     deps = [
-        ":arguments",
-        ":rms_norm",
+        "//server/bench_functions:arguments",
         "//server/bench_functions:bench_function",
+        "//server/bench_functions:outputs",
+        "//server/bench_functions:rms_norm",
         "@conda//:torch",
     ],
     alwayslink = True,
@@ -81,11 +73,45 @@ cc_library(
 )
 
 cc_library(
+    name = "product",
+    hdrs = ["product.h"],
+    deps = [
+        "//server/bench_functions:arguments",
+        "//server/bench_functions:bench_function",
+    ],
+)
+
+cc_library(
     name = "products",
     srcs = ["products.cc"],
     deps = [
-        ":arguments",
+        ":product",
         "//server/bench_functions:bench_function",
+        "@conda//:torch",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "quantization",
+    srcs = ["quantization.cc"],
+    deps = [
+        ":product",
+        "//server/bench_functions:arguments",
+        "//server/bench_functions:bench_function",
+        "//server/bench_functions:outputs",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "grouped_matmul",
+    srcs = ["grouped_matmul.cc"],
+    deps = [
+        ":product",
+        "//server/bench_functions:arguments",
+        "//server/bench_functions:bench_function",
+        "//server/bench_functions:outputs",
         "@conda//:torch",
     ],
     alwayslink = True,

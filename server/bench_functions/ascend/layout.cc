@@ -2,7 +2,7 @@
 #include <cmath>
 #include <vector>
 
-#include "server/bench_functions/ascend/arguments.h"
+#include "server/bench_functions/arguments.h"
 #include "server/bench_functions/bench_function.h"
 
 namespace opjudge::bench::ascend {

@@ -1,8 +1,9 @@
 // Routing in a mixture of experts: T tokens each go to K of E experts. g is the incoming gradient.
 #include <ATen/ops/arange.h>
 
-#include "server/bench_functions/ascend/arguments.h"
+#include "server/bench_functions/arguments.h"
 #include "server/bench_functions/bench_function.h"
+#include "server/bench_functions/outputs.h"
 
 namespace opjudge::bench::ascend {
 namespace {

@@ -1,9 +1,10 @@
 // Normalisations, softmax and cross entropy. g is the incoming gradient.
 #include <string>
 
-#include "server/bench_functions/ascend/arguments.h"
-#include "server/bench_functions/ascend/rms_norm.h"
+#include "server/bench_functions/arguments.h"
 #include "server/bench_functions/bench_function.h"
+#include "server/bench_functions/outputs.h"
+#include "server/bench_functions/rms_norm.h"
 
 namespace opjudge::bench::ascend {
 namespace {

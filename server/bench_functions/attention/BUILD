@@ -18,7 +18,10 @@ cc_library(
         "core.h",
         "sequences.h",
     ],
-    deps = ["//server/bench_functions:bench_function"],
+    deps = [
+        "//server/bench_functions:arguments",
+        "//server/bench_functions:bench_function",
+    ],
 )
 
 cc_library(
@@ -31,6 +34,7 @@ cc_library(
     ],
     deps = [
         ":core",
+        "//server/bench_functions:arguments",
         "//server/bench_functions:bench_function",
     ],
     alwayslink = True,
@@ -45,6 +49,7 @@ cc_library(
     ],
     deps = [
         ":core",
+        "//server/bench_functions:arguments",
         "//server/bench_functions:bench_function",
     ],
     alwayslink = True,

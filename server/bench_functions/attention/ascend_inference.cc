@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "server/bench_functions/arguments.h"
 #include "server/bench_functions/attention/ascend_modes.h"
 #include "server/bench_functions/attention/core.h"
 #include "server/bench_functions/bench_function.h"
@@ -43,26 +44,26 @@ std::vector<Sequence> InferenceSequences(const Call& call, const Problem& proble
 }
 
 Outputs InferAttention(const Call& call) {
-  Refuse(call, {"pse_shift",
-                "dequant_scale1",
-                "quant_scale1",
-                "dequant_scale2",
-                "quant_scale2",
-                "quant_offset2",
-                "antiquant_scale",
-                "antiquant_offset",
-                "key_antiquant_scale",
-                "key_antiquant_offset",
-                "value_antiquant_scale",
-                "value_antiquant_offset",
-                "query_padding_size",
-                "kv_padding_size",
-                "key_shared_prefix",
-                "value_shared_prefix",
-                "actual_shared_prefix_len",
-                "query_rope",
-                "key_rope",
-                "key_rope_antiquant_scale"});
+  RejectIfUsed(call, {"pse_shift",
+                      "dequant_scale1",
+                      "quant_scale1",
+                      "dequant_scale2",
+                      "quant_scale2",
+                      "quant_offset2",
+                      "antiquant_scale",
+                      "antiquant_offset",
+                      "key_antiquant_scale",
+                      "key_antiquant_offset",
+                      "value_antiquant_scale",
+                      "value_antiquant_offset",
+                      "query_padding_size",
+                      "kv_padding_size",
+                      "key_shared_prefix",
+                      "value_shared_prefix",
+                      "actual_shared_prefix_len",
+                      "query_rope",
+                      "key_rope",
+                      "key_rope_antiquant_scale"});
   for (const char* name : {"query", "key", "value"}) {
     Require(call.Tensor(name).is_floating_point(), c10::str("a quantised ", name));
   }

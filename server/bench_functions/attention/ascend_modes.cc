@@ -3,6 +3,8 @@
 #include <cctype>
 #include <vector>
 
+#include "server/bench_functions/arguments.h"
+
 namespace opjudge::bench::attention {
 namespace {
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "server/bench_functions/arguments.h"
 #include "server/bench_functions/attention/ascend_modes.h"
 #include "server/bench_functions/attention/core.h"
 #include "server/bench_functions/bench_function.h"
@@ -15,15 +16,9 @@ namespace {
 // The device repeats each of the softmax's statistics along a last axis.
 constexpr int64_t kRepeats = 8;
 
-// A list, or in v3 a tensor.
-std::vector<int64_t> Offsets(const Call& call, std::string_view name) {
-  return call.Has(name) && call[name].isTensor() ? ToIntegers(call.Tensor(name))
-                                                 : call.Integers(name);
-}
-
 std::vector<Sequence> TrainingSequences(const Call& call, const Problem& problem) {
-  std::vector<int64_t> query_ends = Offsets(call, "actual_seq_qlen");
-  std::vector<int64_t> key_ends = Offsets(call, "actual_seq_kvlen");
+  std::vector<int64_t> query_ends = IntegersIn(call, "actual_seq_qlen");
+  std::vector<int64_t> key_ends = IntegersIn(call, "actual_seq_kvlen");
   if (problem.layout != Layout::kTnd) {
     Require(query_ends.empty() && key_ends.empty(), "actual_seq_qlen or _kvlen outside TND");
     return WholeBatches(problem.query, problem.key);
@@ -39,7 +34,7 @@ std::vector<Sequence> TrainingSequences(const Call& call, const Problem& problem
 }
 
 void AddPse(const Call& call, Problem& problem) {
-  const int64_t type = call.Has("pse_type") ? call.Integer("pse_type") : 1;
+  const int64_t type = IntegerOr(call, "pse_type", 1);
   Require(type == 0 || type == 1, c10::str("pse_type ", type));
   if (!call.Has("pse")) return;
   Require(problem.layout != Layout::kTnd, "pse with TND");
@@ -55,7 +50,7 @@ void AddPse(const Call& call, Problem& problem) {
 }
 
 Problem TrainingProblem(const Call& call, std::string_view scale) {
-  Refuse(call, {"padding_mask", "query_rope", "key_rope"});
+  RejectIfUsed(call, {"padding_mask", "query_rope", "key_rope"});
   for (const char* name : {"q_start_idx", "kv_start_idx"}) {
     for (const int64_t start : call.Integers(name)) Require(start == 0, name);
   }

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "server/bench_functions/arguments.h"
+
 namespace opjudge::bench::attention {
 namespace {
 

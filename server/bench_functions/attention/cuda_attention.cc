@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "server/bench_functions/arguments.h"
 #include "server/bench_functions/attention/core.h"
 #include "server/bench_functions/attention/cuda_modes.h"
 #include "server/bench_functions/bench_function.h"

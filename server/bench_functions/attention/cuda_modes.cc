@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "server/bench_functions/arguments.h"
+
 namespace opjudge::bench::attention {
 namespace {
 
@@ -37,8 +39,7 @@ Problem Dense(const Call& call, Layout layout, const char* bias = "attn_bias") {
 void Pack(const Call& call, const char* queries, const char* keys, const char* used,
           Problem& problem) {
   const auto ends = [&](const char* name) {
-    std::vector<int64_t> offsets =
-        call.Has(name) ? ToIntegers(call.Tensor(name)) : std::vector<int64_t>();
+    std::vector<int64_t> offsets = IntegersIn(call, name);
     Require(!offsets.empty() && offsets[0] == 0, c10::str(name, " that does not start with 0"));
     offsets.erase(offsets.begin());
     return offsets;
@@ -49,7 +50,7 @@ void Pack(const Call& call, const char* queries, const char* keys, const char* u
   problem.sequences =
       Packed(query_ends, paged ? std::vector<int64_t>(query_ends.size()) : ends(keys));
   if (!call.Has(used)) return;
-  const std::vector<int64_t> lengths = ToIntegers(call.Tensor(used));
+  const std::vector<int64_t> lengths = IntegersIn(call, used);
   Require(lengths.size() == query_ends.size(),
           c10::str(used, " without a length for each sequence"));
   for (std::size_t i = 0; i < lengths.size(); ++i) problem.sequences[i].keys.length = lengths[i];
@@ -72,13 +73,13 @@ Problem PackedTnd(const Call& call) {
 }  // namespace
 
 Problem Flash(const Call& call, Layout layout) {
-  Refuse(call, {"alibi_slopes"});
+  RejectIfUsed(call, {"alibi_slopes"});
   const bool packed = layout == Layout::kBsnd && call.Tensor("query").dim() == 3;
   Require(packed || !(call.Has("seqused_k") || call.Has("block_table")),
           "seqused_k or block_table without packed sequences");
   Problem problem = packed ? PackedTnd(call) : Dense(call, layout);
   const auto window = [&](std::string_view name) {
-    return call.Has(name) && call.Integer(name) >= 0 ? call.Integer(name) : Band::kUnlimited;
+    return IntegerOr(call, name, -1) >= 0 ? call.Integer(name) : Band::kUnlimited;
   };
   for (Sequence& sequence : problem.sequences) {
     sequence.band = Band::Around(sequence.LastDiagonal(), window("window_size_left"),
@@ -105,7 +106,7 @@ Problem Efficient(const Call& call) {
     Require(!call.Has("seqlen_k"), "seqlen_k without packed sequences");
   }
   const int64_t type = call.Integer("custom_mask_type");
-  const int64_t window = call.Has("window_size") ? call.Integer("window_size") : 0;
+  const int64_t window = IntegerOr(call, "window_size", 0);
   Require(type >= 0 && type <= 2, c10::str("custom_mask_type ", type));
   Require(type != 0 || window <= 0, "window_size without a causal mask");
   if (type == 0) return problem;
@@ -117,7 +118,7 @@ Problem Efficient(const Call& call) {
 }
 
 Problem Cudnn(const Call& call, const at::Tensor& log_sum_exp) {
-  Refuse(call, {"seqused_k", "block_table"});
+  RejectIfUsed(call, {"seqused_k", "block_table"});
   if (call.Tensor("query").dim() != 3) return FromTopLeft(call);
   Require(!log_sum_exp.defined() || log_sum_exp.dim() != 3,
           "packed sequences with a 3-D log-sum-exp");

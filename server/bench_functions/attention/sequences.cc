@@ -4,21 +4,9 @@
 
 #include <algorithm>
 
+#include "server/bench_functions/arguments.h"
+
 namespace opjudge::bench::attention {
-
-void Require(bool condition, const std::string& otherwise) {
-  if (!condition) throw NotCovered(otherwise);
-}
-
-void Refuse(const Call& call, std::initializer_list<const char*> names) {
-  for (const char* name : names) Require(!call.Has(name), name);
-}
-
-std::vector<int64_t> ToIntegers(const at::Tensor& tensor) {
-  const at::Tensor values = tensor.cpu().to(at::kLong).contiguous();
-  const auto* first = values.const_data_ptr<int64_t>();
-  return {first, first + values.numel()};
-}
 
 at::Tensor View(const at::Tensor& tensor, Layout layout, int64_t heads) {
   const int64_t rank = layout == Layout::kBnsd || layout == Layout::kBsnd ? 4 : 3;
@@ -88,7 +76,7 @@ at::Tensor Unused(const std::vector<Sequence>& sequences, const at::Tensor& view
 Output ToOutput(const at::Tensor& view, Layout layout, c10::ScalarType dtype,
                 const at::Tensor& opaque_rows) {
   Output output{Restore(view, layout), dtype};
-  if (opaque_rows.defined() && opaque_rows.any().item<bool>()) {
+  if (opaque_rows.any().item<bool>()) {
     output.opaque_where = Restore(opaque_rows.expand_as(view), layout);
   }
   return output;

@@ -5,8 +5,6 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
-#include <initializer_list>
-#include <string>
 #include <vector>
 
 #include "server/bench_functions/bench_function.h"
@@ -20,12 +18,6 @@ enum class Layout : std::uint8_t { kBnsd, kBsnd, kBsh, kSbh, kTnd };
 at::Tensor View(const at::Tensor& tensor, Layout layout, int64_t heads = 0);
 // The inverse of View.
 at::Tensor Restore(const at::Tensor& view, Layout layout);
-
-// Throws NotCovered unless the condition holds.
-void Require(bool condition, const std::string& otherwise);
-// Throws NotCovered if the call has one of these arguments.
-void Refuse(const Call& call, std::initializer_list<const char*> names);
-std::vector<int64_t> ToIntegers(const at::Tensor& tensor);
 
 // Row i sees column j if low <= j - i <= high, or j < prefix.
 struct Band {
@@ -73,8 +65,8 @@ std::vector<Sequence> Packed(const std::vector<int64_t>& query_ends,
 at::Tensor Unused(const std::vector<Sequence>& sequences, const at::Tensor& view,
                   Span Sequence::* side);
 
-// A view as an output in `layout`. `opaque_rows` has size 1, or is undefined.
+// A view as an output in `layout`. `opaque_rows` has size 1.
 Output ToOutput(const at::Tensor& view, Layout layout, c10::ScalarType dtype,
-                const at::Tensor& opaque_rows = {});
+                const at::Tensor& opaque_rows);
 
 }  // namespace opjudge::bench::attention

@@ -14,17 +14,11 @@ cc_library(
 )
 
 cc_library(
-    name = "outputs",
-    hdrs = ["outputs.h"],
-    deps = ["//server/bench_functions:bench_function"],
-)
-
-cc_library(
     name = "batch_norm",
     srcs = ["batch_norm.cc"],
     deps = [
-        ":outputs",
         "//server/bench_functions:bench_function",
+        "//server/bench_functions:outputs",
         "@conda//:torch",
     ],
     alwayslink = True,
@@ -35,8 +29,8 @@ cc_library(
     srcs = ["cells.cc"],
     hdrs = ["cells.h"],
     deps = [
-        ":outputs",
         "//server/bench_functions:bench_function",
+        "//server/bench_functions:outputs",
         "@conda//:torch",
     ],
     alwayslink = True,
@@ -46,8 +40,8 @@ cc_library(
     name = "convolution",
     srcs = ["convolution.cc"],
     deps = [
-        ":outputs",
         "//server/bench_functions:bench_function",
+        "//server/bench_functions:outputs",
         "@conda//:torch",
     ],
     alwayslink = True,
@@ -57,7 +51,9 @@ cc_library(
     name = "matmul",
     srcs = ["matmul.cc"],
     deps = [
+        "//server/bench_functions:arguments",
         "//server/bench_functions:bench_function",
+        "//server/bench_functions:outputs",
         "@conda//:torch",
     ],
     alwayslink = True,
@@ -68,8 +64,8 @@ cc_library(
     srcs = ["rnn.cc"],
     deps = [
         ":cells",
-        ":outputs",
         "//server/bench_functions:bench_function",
+        "//server/bench_functions:outputs",
         "@conda//:torch",
     ],
     alwayslink = True,
@@ -86,9 +82,9 @@ cc_library(
     name = "rms_norm",
     srcs = ["rms_norm.cc"],
     deps = [
-        ":outputs",
         "//server/bench_functions:bench_function",
-        "//server/bench_functions/ascend:rms_norm",
+        "//server/bench_functions:outputs",
+        "//server/bench_functions:rms_norm",
     ],
     alwayslink = True,
 )

@@ -4,7 +4,7 @@
 #include <ATen/ops/native_batch_norm_backward.h>
 
 #include "server/bench_functions/bench_function.h"
-#include "server/bench_functions/cuda/outputs.h"
+#include "server/bench_functions/outputs.h"
 
 namespace opjudge::bench::cuda {
 namespace {
@@ -63,7 +63,7 @@ Outputs LikeInput(const Call& call, const at::Tensor& planes) {
 }
 
 Outputs Statistics(const Call& call, const at::Tensor& mean, const at::Tensor& variance) {
-  const c10::ScalarType dtype = AccumulatorOf(call.DtypeOf("input"));
+  const c10::ScalarType dtype = AtLeastFloat(call.DtypeOf("input"));
   return {{mean, dtype}, {(variance + call.Real("eps")).rsqrt(), dtype}};
 }
 

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "server/bench_functions/bench_function.h"
-#include "server/bench_functions/cuda/outputs.h"
+#include "server/bench_functions/outputs.h"
 
 namespace opjudge::bench::cuda {
 namespace {

@@ -3,7 +3,7 @@
 #include <ATen/ops/convolution_backward.h>
 
 #include "server/bench_functions/bench_function.h"
-#include "server/bench_functions/cuda/outputs.h"
+#include "server/bench_functions/outputs.h"
 
 namespace opjudge::bench::cuda {
 namespace {

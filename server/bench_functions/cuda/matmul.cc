@@ -1,7 +1,9 @@
 // Matrix products of scaled 8-bit floats, and of groups.
-#include <string>
+#include <vector>
 
+#include "server/bench_functions/arguments.h"
 #include "server/bench_functions/bench_function.h"
+#include "server/bench_functions/outputs.h"
 
 namespace opjudge::bench::cuda {
 namespace {
@@ -37,19 +39,9 @@ Outputs ScaledProduct(const Call& call) {
   return {{call.Has("bias") ? y + call.Tensor("bias") : y, dtype}};
 }
 
-// Where each group begins, and then where the last one ends.
-std::vector<int64_t> Boundaries(const Call& call, int64_t limit) {
+std::vector<int64_t> Boundaries(const Call& call, int64_t size) {
   if (!call.Has("offs")) throw NotCovered("a 2-d operand without offs");
-  const at::Tensor offs = call.Tensor("offs").cpu();
-  std::vector<int64_t> boundaries{0};
-  for (int64_t group = 0; group < offs.size(0); ++group) {
-    const int64_t end = offs[group].item().toLong();
-    if (end < boundaries.back() || end > limit) {
-      throw NotCovered("offs that descend or exceed " + std::to_string(limit));
-    }
-    boundaries.push_back(end);
-  }
-  return boundaries;
+  return GroupBounds(call, "offs", size);
 }
 
 // Each group of rows has a matrix of its own. Nothing writes the rows past the last offset.
@@ -63,9 +55,7 @@ Output ByRows(const Call& call, const at::Tensor& rows, const at::Tensor& matric
     };
     part(y).copy_(part(rows).mm(matrices[group]));
   }
-  const at::Tensor unwritten = rows.new_zeros({rows.size(0), 1}, at::kBool);
-  unwritten.slice(0, bounds.back()).fill_(true);
-  return {.value = y, .opaque_where = unwritten};
+  return {.value = y, .opaque_where = RowsFrom(y, bounds.back())};
 }
 
 // Each group is a stretch of the summed dimension, as in the gradient of experts' weights.

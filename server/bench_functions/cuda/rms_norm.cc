@@ -1,10 +1,10 @@
 // PyTorch's fused RMS norm, which rounds nothing before its outputs.
-#include "server/bench_functions/ascend/rms_norm.h"
+#include "server/bench_functions/rms_norm.h"
 
 #include <cfloat>
 
 #include "server/bench_functions/bench_function.h"
-#include "server/bench_functions/cuda/outputs.h"
+#include "server/bench_functions/outputs.h"
 
 namespace opjudge::bench::cuda {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 int64_t Axes(const Call& call) { return std::ssize(call.Integers("normalized_shape")); }
 
 Outputs FusedRmsNorm(const Call& call) {
-  const c10::ScalarType wide = AccumulatorOf(call.DtypeOf("input"));
+  const c10::ScalarType wide = AtLeastFloat(call.DtypeOf("input"));
   const double default_eps = wide == at::kDouble ? DBL_EPSILON : FLT_EPSILON;
   const auto [y, rstd] = RmsNorm(call, call.Tensor("input"), call.Tensor("weight"), Axes(call),
                                  call.Has("eps") ? call.Real("eps") : default_eps, wide);
@@ -26,7 +26,7 @@ Outputs FusedRmsNormBackward(const Call& call) {
   while (rstd.dim() < x.dim()) rstd = rstd.unsqueeze(-1);
   const auto [dx, dweight] =
       RmsNormBackward(call, call.Tensor("grad_out"), x, call.Tensor("weight"), rstd, Axes(call),
-                      AccumulatorOf(dtype));
+                      AtLeastFloat(dtype));
   const c10::List<bool> mask = call["output_mask"].toBoolList();
   return {OutputIf(mask.get(0), dx, dtype),
           mask.get(1) && call.Has("weight") ? Output{dweight, call.DtypeOf("weight")} : Output{}};

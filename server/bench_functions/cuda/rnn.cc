@@ -6,7 +6,7 @@
 
 #include "server/bench_functions/bench_function.h"
 #include "server/bench_functions/cuda/cells.h"
-#include "server/bench_functions/cuda/outputs.h"
+#include "server/bench_functions/outputs.h"
 
 namespace opjudge::bench::cuda {
 namespace {

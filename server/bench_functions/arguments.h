@@ -1,14 +1,19 @@
-// Conventions that torch_npu's operators share.
+// Reading the arguments of the built-in functions, and refusing those that they do not cover.
 #pragma once
 
 #include <cstdint>
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "server/bench_functions/bench_function.h"
 
-namespace opjudge::bench::ascend {
+namespace opjudge::bench {
+
+inline void Require(bool condition, const std::string& otherwise) {
+  if (!condition) throw NotCovered(otherwise);
+}
 
 // Leaves out each call that uses one of these arguments. None, false and an empty list are no use.
 inline void RejectIfUsed(const Call& call, std::initializer_list<std::string_view> names) {
@@ -25,23 +30,26 @@ inline int64_t IntegerOr(const Call& call, std::string_view name, int64_t absent
   return call.Has(name) ? call.Integer(name) : absent;
 }
 
+// From a list or from a tensor. Empty for None.
+inline std::vector<int64_t> IntegersIn(const Call& call, std::string_view name) {
+  if (!call.Has(name) || !call[name].isTensor()) return call.Integers(name);
+  const at::Tensor values = call.Tensor(name).to(at::kCPU, at::kLong).contiguous();
+  const int64_t* const first = values.const_data_ptr<int64_t>();
+  return {first, first + values.numel()};
+}
+
 // Names the mode that an integer argument selects.
 inline std::string Mode(const Call& call, std::string_view name) {
   return std::string(name) + " " + std::to_string(call.Integer(name));
 }
 
-// A dtype that is passed as a number. Those from 256 up are the vendor's own, such as int4.
+// A dtype that torch_npu passes as a number. Those from 256 up are its own, such as int4.
 inline c10::ScalarType NumberedDtype(const Call& call, std::string_view name) {
   const int64_t number = call.Integer(name);
   if (number < 0 || number >= static_cast<int64_t>(c10::ScalarType::Undefined)) {
     throw NotCovered(Mode(call, name));
   }
   return static_cast<c10::ScalarType>(number);
-}
-
-// The dtype of statistics and scales: float32, unless the input is wider.
-inline c10::ScalarType AtLeastFloat(c10::ScalarType dtype) {
-  return dtype == at::kDouble ? at::kDouble : at::kFloat;
 }
 
 // `indices` as int64. They are checked first, because a bad one would poison a GPU's context.
@@ -53,12 +61,19 @@ inline at::Tensor IndicesBelow(const at::Tensor& indices, int64_t end, std::stri
   return wide;
 }
 
-// The device's result, on the device of `expected`, if it has its shape and dtype. Else undefined.
-inline at::Tensor ClaimedLike(const Call& call, std::size_t result, const at::Tensor& expected) {
-  const at::Tensor claimed = call.Claimed(result);
-  const bool alike = claimed.defined() && claimed.sizes() == expected.sizes() &&
-                     claimed.scalar_type() == expected.scalar_type();
-  return alike ? claimed.to(expected.device()) : at::Tensor();
+// Where each group ends along an axis of `size`, after a leading 0. The argument holds those ends,
+// or else the groups' sizes.
+inline std::vector<int64_t> GroupBounds(const Call& call, std::string_view name, int64_t size,
+                                        bool holds_sizes = false) {
+  std::vector<int64_t> bounds = {0};
+  for (const int64_t entry : IntegersIn(call, name)) {
+    const int64_t origin = holds_sizes ? bounds.back() : 0;
+    if (entry < bounds.back() - origin || entry > size - origin) {
+      throw NotCovered(std::string(name) + " whose groups are out of order or end past the input");
+    }
+    bounds.push_back(origin + entry);
+  }
+  return bounds;
 }
 
-}  // namespace opjudge::bench::ascend
+}  // namespace opjudge::bench
