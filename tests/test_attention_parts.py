@@ -5,7 +5,7 @@ import torch
 
 import harness
 import opjudge
-from test_attention import (
+from attention import (
     CAUSAL,
     FLASH,
     FUSION,
