@@ -57,6 +57,16 @@ cc_library(
     ],
 )
 
+cc_test(
+    name = "registry_test",
+    size = "small",
+    srcs = ["registry_test.cc"],
+    deps = [
+        ":registry",
+        "@conda//:gtest",
+    ],
+)
+
 cc_binary(
     name = "print_page",
     srcs = ["page_main.cc"],

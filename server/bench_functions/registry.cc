@@ -4,8 +4,10 @@
 #include <dlfcn.h>
 #include <torch/csrc/jit/frontend/function_schema_parser.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <stdexcept>
+#include <string_view>
 #include <utility>
 
 namespace opjudge::bench {
@@ -46,6 +48,27 @@ const std::vector<Function>& Open(const std::string& path) {
   return *functions;
 }
 
+// The parser says what is wrong in one line, and then quotes the schema.
+std::string_view FlawIn(std::string_view error) {
+  error.remove_prefix(std::min(error.find_first_not_of('\n'), error.size()));
+  error = error.substr(0, std::min(error.find('\n'), error.find(" here:")));
+  return error.substr(0, error.find_last_not_of(" :") + 1);
+}
+
+c10::FunctionSchema Parse(std::string_view text) {
+  try {
+    c10::FunctionSchema schema =
+        torch::jit::parseSchema(std::string(text), /*allow_typevars=*/false);
+    // No call would ever have this name.
+    if (!schema.getNamespace()) throw std::invalid_argument("its name lacks a namespace");
+    return schema;
+  } catch (const std::exception& error) {
+    throw std::runtime_error(c10::str("has the malformed schema `", text, "` (",
+                                      FlawIn(error.what()),
+                                      "); copy it from torch.ops.NAMESPACE.NAME.default._schema"));
+  }
+}
+
 }  // namespace
 
 Registry::Registry() { Add(Functions()); }
@@ -55,14 +78,9 @@ void Registry::LoadPlugin(const std::string& path) { Add(Open(path)); }
 void Registry::Add(const std::vector<Function>& functions) {
   std::map<std::string, Entry, std::less<>> added;
   for (const Function& function : functions) {
-    const std::string text(function.schema);
-    try {
-      c10::FunctionSchema schema = torch::jit::parseSchema(text, /*allow_typevars=*/false);
-      const std::string name = c10::toString(schema.operator_name());
-      added.insert_or_assign(name, Entry{function, std::move(schema)});
-    } catch (const std::exception&) {
-      throw std::runtime_error("has the malformed schema `" + text + "`; correct it");
-    }
+    c10::FunctionSchema schema = Parse(function.schema);
+    const std::string name = c10::toString(schema.operator_name());
+    added.insert_or_assign(name, Entry{function, std::move(schema)});
   }
   added.merge(entries_);
   entries_ = std::move(added);
