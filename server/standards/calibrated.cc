@@ -32,7 +32,9 @@ double PooledSlack(const Metrics& metrics, const Tolerance& tolerance) {
   const double baseline = kBaselineMargin * metrics.sums.baseline_excess.max;
   if (!tolerance.accumulates) return baseline;
   const auto values = static_cast<double>(std::max<int64_t>(metrics.finite_values, 1));
-  return baseline + kNoiseMargin * std::sqrt(metrics.sums.noise_squares / values);
+  const double typical = kNoiseMargin * std::sqrt(metrics.sums.noise_squares / values);
+  // That is below the largest slack, unless the squares of huge doubles have overflowed.
+  return baseline + std::min(typical, metrics.sums.slack.max);
 }
 
 double NormLimit(const Sums& sums) {

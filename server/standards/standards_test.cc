@@ -189,6 +189,22 @@ TEST_P(CalibratedTest, APowerOfTwoChangesNoRatio) {
   }
 }
 
+TEST_P(CalibratedTest, FindsAFaultInDoublesWhoseSquaresOverflow) {
+  const Setting setting{{.noise = 0x1p-50, .accumulates = true, .allow_bias = true}};
+  for (const int exponent : {0, 500, 600, 1000}) {
+    std::vector<double> reference;
+    std::vector<double> device;
+    for (const float value : Normal(700, exponent)) {
+      reference.push_back(std::ldexp(double{value}, exponent));
+      device.push_back(std::nextafter(reference.back(), 0));
+    }
+    EXPECT_EQ(Calibrated(device, reference, setting).reason, "") << exponent;
+    device[333] *= 2;
+    EXPECT_EQ(Calibrated(device, reference, setting).cause, opjudge_v1_CAUSE_WORST_ELEMENT)
+        << exponent;
+  }
+}
+
 TEST_P(CalibratedTest, TheBaselineAndTheSpreadEachWidenTheAllowance) {
   const std::vector<double> reference = {1, 2};
   const std::vector<float> device = {1.001, 2};
