@@ -1,5 +1,7 @@
 #include "server/replay/bench_operator.h"
 
+#include <c10/util/StringUtil.h>
+
 #include <algorithm>
 #include <optional>
 #include <stdexcept>
@@ -186,6 +188,10 @@ void Run(const bench::Entry& entry, const Invocation& invocation,
          std::optional<c10::ScalarType> raised, Outcome& outcome) {
   const BenchCall call(invocation, raised, outcome.results);
   bench::Outputs outputs = Compute(entry.function, call);
+  if (const size_t returns = entry.schema.returns().size(); outputs.size() != returns) {
+    throw std::runtime_error(c10::str("its bench function must give ", returns,
+                                      " outputs, one for each return, and gave ", outputs.size()));
+  }
   const std::vector<IValue>& claimed = invocation.decoded.results();
   // What is not claimed need not be kept.
   for (size_t result = 0; result < std::min(outputs.size(), claimed.size()); ++result) {
