@@ -1,6 +1,8 @@
 """A user's own bench function, built as docs/bench-functions.md says."""
 
+import os
 import platform
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +13,9 @@ import torch
 import opjudge
 from harness import python, run, serve
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "plugin"
+ROOT = Path(__file__).parents[1]
+EXAMPLE = ROOT / "examples" / "plugin"
+COMPILER = f"{platform.machine()}-conda-linux-gnu-g++"
 SCRIPT = [sys.executable, EXAMPLE / "custom_op.py"]
 
 UNRULY = f"""
@@ -23,6 +27,8 @@ const Registration kUnruly{{{{
      [](const Call&) -> Outputs {{ throw 7; }}, Arithmetic::kExact}},
     {{"test::aborts(Tensor x) -> Tensor",
      [](const Call&) -> Outputs {{ std::abort(); }}, Arithmetic::kExact}},
+    {{"test::forgets(Tensor x) -> (Tensor, Tensor)",
+     [](const Call& call) -> Outputs {{ return {{{{call.Tensor("x")}}}}; }}, Arithmetic::kExact}},
 }}}};
 """
 
@@ -30,7 +36,7 @@ const Registration kUnruly{{{{
 def build(source, folder):
     library = folder / "plugin.so"
     includes = [Path(opjudge.__file__).parent / "include", Path(sys.prefix) / "include"]
-    command = [f"{platform.machine()}-conda-linux-gnu-g++", "-std=c++20", "-shared", "-fPIC"]
+    command = [COMPILER, "-std=c++20", "-shared", "-fPIC"]
     command += [f"-I{include}" for include in includes]
     subprocess.run([*command, "-xc++", "-", "-o", library], input=source, text=True, check=True)
     return library
@@ -38,7 +44,13 @@ def build(source, folder):
 
 @pytest.fixture(scope="module")
 def plugin(tmp_path_factory):
-    return build(UNRULY, tmp_path_factory.mktemp("plugin"))
+    manual = (ROOT / "docs/bench-functions.md").read_text()
+    commands = re.search(r"(?s)## A plugin.*?```sh\n(.*?)```", manual)[1]
+    folder = tmp_path_factory.mktemp("plugin")
+    (folder / "fused_layer_norm.cc").write_text(UNRULY)
+    environment = os.environ | {"CXX": COMPILER}
+    subprocess.run(["bash", "-ec", commands], cwd=folder, env=environment, check=True)
+    return folder / "fused_layer_norm.so"
 
 
 def statuses(result):
@@ -70,6 +82,14 @@ def test_a_function_that_misbehaves_costs_its_call_alone(plugin, tls):
     for verdict, expected in zip(verdicts, words, strict=True):
         assert verdict.status == "skip"
         assert expected in verdict.reason
+
+
+def test_a_result_that_the_function_forgets_is_no_pass(plugin):
+    x = torch.ones(3)
+    with opjudge.Judge(plugins=[plugin]) as judge:
+        verdict = judge.check("test::forgets", (x,), {}, (x, x * torch.nan))
+    assert verdict.status == "skip"
+    assert "must give 2 outputs, one for each return, and gave 1" in verdict.reason
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 // How to write the reference for an operator that the server's libtorch cannot run. This is the
-// only header that a plugin needs, and all of it is inline.
+// only header of opjudge's that a plugin needs, and all of it is inline. It brings a tensor's
+// methods; a function such as at::cat needs its own header, <ATen/ops/cat.h>.
 //
 //   Outputs Swish(const Call& call) {
 //     const at::Tensor x = call.Tensor("x");
@@ -37,7 +38,7 @@ class NotCovered : public std::runtime_error {
 };
 
 // The arguments, by their names in the function's schema, with its defaults filled in. An unknown
-// name throws.
+// name throws, except that `Has` and the readers that allow None take it for None.
 class Call {
  public:
   virtual const c10::IValue& operator[](std::string_view name) const = 0;
