@@ -44,6 +44,11 @@ def line_of(path, text):
     return f"{path}:{number}"
 
 
+def not_passed(verdicts):
+    assert verdicts
+    return [(v.op, v.status, v.reason) for v in verdicts if v.status != "pass"]
+
+
 @dataclass
 class Run:
     status: int

@@ -148,7 +148,7 @@ def test_an_in_place_call_that_does_nothing_fails(captured):
 
 def test_a_faulty_backward_kernel_points_at_the_forward_line(captured):
     model = Model()
-    with faults.overridden("tanh_backward", lambda grad, y: grad * (1 - y * y) * 1.01):
+    with faults.faulty_tanh_backward():
         verdicts = captured(lambda: model(torch.ones(4, 8)).backward())
     assert {(v.op, v.source) for v in verdicts if v.status == "fail"} == {
         ("aten::tanh_backward", line_of(__file__, "# the activation"))

@@ -11,24 +11,15 @@ from torch import func, nn
 from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
-from harness import line_of
+from harness import line_of, not_passed
 from programs import faults, small_model, train
 from programs.small_model import batch
 
 TANH = ("blocks.1", line_of(small_model.__file__, "torch.tanh("))
 
 
-def faulty_tanh_backward():
-    return faults.overridden("tanh_backward", lambda grad, y: grad * (1 - y * y) * 1.01)
-
-
 def failures(verdicts):
     return {(v.op, v.phase, v.module, v.source) for v in verdicts if v.status == "fail"}
-
-
-def not_passed(verdicts):
-    assert verdicts
-    return [(v.op, v.status, v.reason) for v in verdicts if v.status != "pass"]
 
 
 def plain(model, optimizer):
@@ -159,7 +150,7 @@ def test_healthy_training_passes_and_is_unchanged(stack, captured):
 @pytest.mark.parametrize("stack", STACKS)
 def test_faults_are_found_at_their_module_and_line(stack, captured):
     _, two_steps = training(stack)
-    with faults.faulty_tanh(), faulty_tanh_backward():
+    with faults.faulty_tanh(), faults.faulty_tanh_backward():
         verdicts = captured(two_steps)
 
     expected = {("aten::tanh", "forward", *TANH), ("aten::tanh_backward", "backward", *TANH)}
@@ -239,7 +230,7 @@ def assert_judged_inside(function, captured, forward_line, skipped):
     ]
     assert train.digest(weight.grad for weight in model.parameters()) == expected
 
-    with faults.faulty_tanh(), faulty_tanh_backward():
+    with faults.faulty_tanh(), faults.faulty_tanh_backward():
         assert failures(captured(step)) == {
             ("aten::tanh", "forward", "1", forward_line),
             ("aten::tanh_backward", "backward", "1", line_of(__file__, "# the application")),

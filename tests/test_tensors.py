@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from harness import not_passed
 from programs import faults
 
 pytestmark = pytest.mark.filterwarnings("ignore:ComplexHalf support")
@@ -53,11 +54,6 @@ VIEWS = {
     "reinterpreted": lambda: values(4, 3, dtype=torch.bfloat16).view(torch.int16),
 }
 WRITABLE = sorted(set(VIEWS) - {"expanded", "overlapping", "interleaved", "conjugate-expanded"})
-
-
-def not_passed(verdicts):
-    assert verdicts
-    return [(v.op, v.status, v.reason) for v in verdicts if v.status != "pass"]
 
 
 def failed(verdicts):

@@ -17,10 +17,6 @@ import torch.distributed as dist
 from train import digest
 
 
-def wrong_gradient(grad, y):
-    return grad * (1 - y * y) * 1.01
-
-
 def parallelise(model, strategy):
     if strategy == "ddp":
         return torch.nn.parallel.DistributedDataParallel(model)
@@ -47,7 +43,7 @@ def main(rank, strategy):
         with contextlib.ExitStack() as planted:
             if (rank, step) == (1, 2):
                 planted.enter_context(faults.faulty_tanh())
-                planted.enter_context(faults.overridden("tanh_backward", wrong_gradient))
+                planted.enter_context(faults.faulty_tanh_backward())
             optimizer.zero_grad()
             model(small_model.batch(2 * step + rank)).backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)

@@ -16,3 +16,7 @@ def overridden(op, kernel, backend="CPU"):
 
 def faulty_tanh():
     return overridden("tanh", lambda x: torch.tanh(x, out=torch.empty_like(x)) * 1.01)
+
+
+def faulty_tanh_backward():
+    return overridden("tanh_backward", lambda grad, y: grad * (1 - y * y) * 1.01)
