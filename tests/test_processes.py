@@ -85,3 +85,11 @@ def test_the_users_sitecustomize_still_runs(first_line, monkeypatch):
     assert result.status == 0, result.stderr
     assert result.stdout == "started\nmine\n"
     assert [verdict["op"] for verdict in result.having("pass")] == ["aten::ones"]
+
+
+def test_an_import_hook_of_the_old_kind_does_no_harm():
+    hook = "type('Hook', (), {'find_module': lambda *_: None})()"
+    result = run(
+        python(f"import sys; sys.meta_path.insert(1, {hook}); import torch; torch.ones(2)")
+    )
+    assert result.status == 0, result.stderr
