@@ -202,6 +202,29 @@ def test_a_layer_of_a_type_that_also_runs_alone_keeps_its_path(captured):
     assert [verdict.module for verdict in verdicts] == ["", "blocks.0.linear"]
 
 
+def test_modules_made_on_the_spot_cost_no_walk_through_the_model_each(captured):
+    walks = []
+
+    class Layer(nn.Module):
+        def forward(self, x):
+            return self.own(x) if hasattr(self, "own") else nn.Softsign()(x)
+
+    class Witness(nn.Identity):
+        def named_modules(self, *args, **kwargs):
+            walks.append(self)
+            return super().named_modules(*args, **kwargs)
+
+    model, x = nn.Sequential(*(Layer() for _ in range(20)), Witness()), torch.ones(2)
+
+    def paths():
+        return [v.module for v in captured(lambda: model(x)) if v.op == "aten::abs"]
+
+    assert paths() == [str(index) for index in range(20)]
+    assert len(walks) <= 2
+    model[3].own = nn.Softsign()
+    assert paths()[2:5] == ["2", "3.own", "4"]
+
+
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 def test_a_scripted_model_has_the_line_that_calls_it(captured):
     model, x = torch.jit.script(nn.Sequential(nn.Tanh())), torch.ones(2)

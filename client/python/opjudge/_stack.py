@@ -96,10 +96,13 @@ def _find_parent(module: nn.Module) -> nn.Module | None:
     return None
 
 
+def _seems_made_on_the_spot(module: nn.Module) -> bool:
+    return type(module) in _types_without_parent and not module._modules and not module._parameters
+
+
 def _find_root(module: nn.Module) -> nn.Module:
     """The model, even if the program calls only a part of it."""
-    is_bare = not module._modules and not module._parameters
-    if is_bare and type(module) in _types_without_parent:
+    if _seems_made_on_the_spot(module):
         return module
     lineage = [module]
     while (parent := _find_parent(lineage[-1])) is not None:
@@ -125,6 +128,15 @@ def _name_tree(root: nn.Module, prefix: str) -> None:
         _remember(module, path)
 
 
+def _may_be_new_in_model(module: nn.Module, callers: list[nn.Module]) -> bool:
+    """Walking the whole model for an activation that each layer makes would take quadratic time."""
+    return (
+        not _seems_made_on_the_spot(module)
+        or any(id(caller) not in module_paths for caller in callers)
+        or any(child is module for caller in callers[:1] for child in caller._modules.values())
+    )
+
+
 def name_module(frame: FrameType) -> str:
     """Names the module that `frame` calls, and the rest of its model."""
     running: list[nn.Module] = []
@@ -134,12 +146,14 @@ def name_module(frame: FrameType) -> str:
             running.append(caller.f_locals["self"])
         caller = caller.f_back
 
-    outermost = running[-1]
-    if id(outermost) in module_paths:
-        _name_tree(outermost, module_paths[id(outermost)])
-    else:
+    module, outermost = running[0], running[-1]
+    if id(outermost) not in module_paths:
         _name_tree(_find_root(outermost), "")
-    # A module that is no part of the model, such as a loss made on the spot, counts as its caller.
-    path = next((module_paths[id(module)] for module in running if id(module) in module_paths), "")
-    _remember(running[0], path)
-    return path
+    elif _may_be_new_in_model(module, running[1:]):
+        _name_tree(outermost, module_paths[id(outermost)])
+    if id(module) not in module_paths:
+        _types_without_parent.add(type(module))
+        # What is no part of the model, such as a loss made on the spot, counts as its caller.
+        paths = (module_paths[id(caller)] for caller in running if id(caller) in module_paths)
+        _remember(module, next(paths, ""))
+    return module_paths[id(module)]
