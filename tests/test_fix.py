@@ -89,12 +89,33 @@ def test_the_gradient_sees_the_replaced_result_however_it_is_saved(judge, saves)
     torch.testing.assert_close(x.grad, expected)
 
 
+def test_a_checkpoint_in_a_step_that_is_left_out_saves_as_ever():
+    x = torch.ones(2, requires_grad=True)
+
+    def gradient():
+        y = checkpoint(lambda x: x.tanh().exp().sin(), x, use_reentrant=False)
+        return torch.autograd.grad(y.sum(), x)[0]
+
+    with opjudge.Judge() as judge, judge.capture(fix="tanh", steps=1):
+        left_out = gradient()
+        judge.mark_step()
+        gradient()
+    assert torch.equal(left_out, gradient())
+
+
 @pytest.mark.parametrize("kernel", [lambda x: x, lambda x: torch.zeros(()).expand(x.shape)])
 def test_a_result_in_the_wrong_place_is_left_alone(kernel):
     x = torch.arange(4.0)
     with overridden("tanh", kernel), opjudge.Judge() as judge, judge.capture(fix="tanh"):
         x.tanh()
     assert (x.tolist(), tallies(judge, "not_replaceable")) == ([0, 1, 2, 3], {"aten::tanh": 1})
+
+
+def test_a_result_that_cannot_be_read_is_counted_as_not_replaced():
+    x = torch.ones(2)
+    with opjudge.Judge() as judge, judge.capture(fix="_to_sparse"):
+        x.to_sparse()
+    assert tallies(judge, "not_replaceable") == {"aten::_to_sparse": 1}
 
 
 def test_modules_narrow_it():

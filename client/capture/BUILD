@@ -138,6 +138,7 @@ cc_library(
         ":gate",
         ":idle_threads",
         ":operators",
+        ":rerunner",
         ":session",
         ":substitution",
         ":taken_call",
@@ -145,6 +146,7 @@ cc_library(
         ":triage",
         "//common:left_out_steps",
         "//common:loss_scaling",
+        "//common/aten:for_each_tensor",
         "@conda//:torch",
     ],
 )
@@ -214,6 +216,7 @@ cc_library(
         ":triage",
         "//common/aten:for_each_tensor",
         "//common/aten:non_finite",
+        "//common/aten:pack",
         "@conda//:torch",
     ],
 )
@@ -290,15 +293,13 @@ cc_library(
     hdrs = ["self_check.h"],
     deps = [
         ":copies",
-        ":draws",
         ":operators",
         ":perturbations",
+        ":rerunner",
         ":site",
         ":snapshot",
+        "//common:dtype",
         "//common/aten:dtype",
-        "//common/aten:for_each_tensor",
-        "//common/aten:pack",
-        "//common/aten:plain_dispatch",
         "@conda//:torch",
     ],
 )
@@ -321,4 +322,20 @@ cc_library(
     srcs = ["output_log.cc"],
     hdrs = ["output_log.h"],
     deps = [":fork"],
+)
+
+cc_library(
+    name = "rerunner",
+    srcs = ["rerunner.cc"],
+    hdrs = ["rerunner.h"],
+    deps = [
+        ":copies",
+        ":draws",
+        ":operators",
+        ":snapshot",
+        "//common/aten:for_each_tensor",
+        "//common/aten:pack",
+        "//common/aten:plain_dispatch",
+        "@conda//:torch",
+    ],
 )

@@ -1,6 +1,7 @@
 #include "client/capture/filter.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "client/capture/fork.h"
@@ -73,9 +74,10 @@ bool Filter::AdmitsDevice(Outbox& outbox, bool on_cpu_beside_accelerator) {
   return !on_cpu_beside_accelerator || selection_.include_cpu || LeaveOut(outbox, on_cpu_);
 }
 
-bool Filter::MayFix(const Operator& op) const {
-  return std::ranges::any_of(
-      fixed_.globs, [&](const std::string& glob) { return MatchesOperator(glob, op.name); });
+bool Filter::MayFix(const Operator& op) {
+  if (fixed_.globs.empty()) return false;
+  const auto lock = LockAgainstFork();
+  return !fixed_.MatchesOf(op.name).globs.empty();
 }
 
 bool Filter::Fixes(Outbox& outbox, const Operator& op) {
@@ -128,15 +130,20 @@ void Filter::Announce(Outbox& outbox) {
 bool Filter::Admits(Outbox& outbox, Globs& list, const std::string& name) {
   if (list.globs.empty()) return true;
   const auto lock = LockAgainstFork();
-  const auto [entry, is_new] = list.matched.try_emplace(name, false);
-  if (is_new) {
-    for (const std::string& glob : list.globs) {
-      if (!list.match(glob, name)) continue;
-      entry->second = true;
-      outbox.Count(kMatch, list.flag + " " + glob);
-    }
+  Matches& matches = list.MatchesOf(name);
+  if (!std::exchange(matches.counted, true)) {
+    for (const std::string& glob : matches.globs) outbox.Count(kMatch, list.flag + " " + glob);
   }
-  return entry->second != list.excludes;
+  return matches.globs.empty() == list.excludes;
+}
+
+Filter::Matches& Filter::Globs::MatchesOf(const std::string& name) {
+  const auto [entry, is_new] = known.try_emplace(name);
+  if (is_new) {
+    std::ranges::copy_if(globs, std::back_inserter(entry->second.globs),
+                         [&](const std::string& glob) { return match(glob, name); });
+  }
+  return entry->second;
 }
 
 }  // namespace opjudge

@@ -38,7 +38,7 @@ class Filter {
   bool AdmitsStep(Outbox& outbox, uint32_t rank, uint64_t step);
   bool AdmitsDevice(Outbox& outbox, bool on_cpu_beside_accelerator);
   // Both say whether `--fix` names the operator. The second notes that its globs have matched.
-  bool MayFix(const Operator& op) const;
+  bool MayFix(const Operator& op);
   bool Fixes(Outbox& outbox, const Operator& op);
   // A call that is `fixed` passes the filters on operators.
   bool AdmitsPlace(Outbox& outbox, const Operator& op, const Position& position, bool fixed);
@@ -47,14 +47,21 @@ class Filter {
   bool AdmitsSample(Outbox& outbox, uint64_t signature);
 
  private:
+  struct Matches {
+    std::vector<std::string> globs;
+    bool counted = false;
+  };
+
   // One list of globs, whose answer for each name is worked out once.
   struct Globs {
+    Matches& MatchesOf(const std::string& name);
+
     std::string flag;
     const std::vector<std::string>& globs;
     bool (*match)(const std::string& glob, std::string_view name);
     bool excludes;
     Counter left_out{opjudge_v1_TALLY_KIND_FILTERED, flag};
-    std::unordered_map<std::string, bool> matched;
+    std::unordered_map<std::string, Matches> known;
   };
 
   void Announce(Outbox& outbox);

@@ -1,9 +1,17 @@
 #include "client/capture/forward_log.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <iterator>
 
 namespace opjudge {
+namespace {
+
+// Past these, the oldest are forgotten.
+constexpr std::size_t kMaxEntriesOfThread = std::size_t{1} << 20;
+constexpr std::size_t kMaxThreads = 256;
+
+}  // namespace
 
 ForwardLog& ForwardLog::OfProcess() {
   static auto* const kLog = new ForwardLog;
@@ -19,12 +27,12 @@ void ForwardLog::Thread::Note(uint64_t next_node, const Site* site) {
 void ForwardLog::Note(uint64_t thread, uint64_t next_node, const Site* site) {
   Thread& log = threads_[thread];
   log.last_use = ++uses_;
-  if (threads_.size() > max_threads_) {
+  if (threads_.size() > kMaxThreads) {
     threads_.erase(std::ranges::min_element(
         threads_, {}, [](const auto& entry) { return entry.second.last_use; }));
   }
   log.Note(next_node, site);
-  while (log.entries.size() > max_entries_) log.entries.pop_front();
+  while (log.entries.size() > kMaxEntriesOfThread) log.entries.pop_front();
 }
 
 void ForwardLog::NoteGap() {

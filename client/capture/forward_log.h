@@ -1,7 +1,6 @@
 // Remembers which site made each autograd node, so that a backward call can name it.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -14,11 +13,6 @@ namespace opjudge {
 // the number at which the site changes. Not thread-safe.
 class ForwardLog {
  public:
-  // Past these limits the oldest entries and threads are forgotten.
-  explicit ForwardLog(std::size_t entries_per_thread = std::size_t{1} << 20,
-                      std::size_t threads = 256)
-      : max_entries_(entries_per_thread), max_threads_(threads) {}
-
   // Needs LockAgainstFork.
   static ForwardLog& OfProcess();
 
@@ -44,8 +38,6 @@ class ForwardLog {
     uint64_t last_use = 0;
   };
 
-  std::size_t max_entries_;
-  std::size_t max_threads_;
   uint64_t uses_ = 0;
   std::map<uint64_t, Thread> threads_;
 };

@@ -12,10 +12,12 @@
 #include "client/capture/fork.h"
 #include "client/capture/gate.h"
 #include "client/capture/operators.h"
+#include "client/capture/rerunner.h"
 #include "client/capture/substitution.h"
 #include "client/capture/taken_call.h"
 #include "client/capture/tracker.h"
 #include "client/capture/triage.h"
+#include "common/aten/for_each_tensor.h"
 #include "common/left_out_steps.h"
 #include "common/loss_scaling.h"
 
@@ -80,14 +82,13 @@ void NoteBeginning(Ledger& ledger, std::string_view op, const Position& position
 const char* WhyNotVisible(const Operator& op, c10::ArrayRef<const c10::IValue> arguments) {
   if (op.kind == Operator::Kind::kCollective) return "collectives";
   if (recording_graph) return "calls recorded into a graph";
+  const char* reason = nullptr;
   for (const c10::IValue& argument : arguments) {
-    const auto items = argument.isList() ? argument.toListRef() : c10::ArrayRef(&argument, 1);
-    for (const c10::IValue& item : items) {
-      if (!item.isTensor() || !item.toTensor().defined()) continue;
-      if (const char* reason = WhyUnreadable(item.toTensor())) return reason;
-    }
+    ForEachTensor(argument, [&](const at::Tensor& tensor) {
+      if (reason == nullptr) reason = WhyUnreadable(tensor);
+    });
   }
-  return nullptr;
+  return reason;
 }
 
 // Reads the stack, unless an enclosing call has.
@@ -100,10 +101,11 @@ const Position& Locate(Session& session, const Position& rough) {
 }
 
 // The server has a reference for nearly all of PyTorch's own operators, and that tells more than
-// any rerun but a repeated one.
+// any rerun but a repeated one. Its random ones have tests of their own.
 opjudge_v1_SelfCheckMode SelfCheckOf(const Selection& selection, const Operator& op) {
-  const bool wanted = selection.self_check == opjudge_v1_SELF_CHECK_MODE_REPEAT ||
-                      !op.name.starts_with("aten::") || !selection.ops.empty();
+  const bool is_repeat = selection.self_check == opjudge_v1_SELF_CHECK_MODE_REPEAT;
+  const bool wanted =
+      !op.is_aten || (!op.is_tagged_random && (is_repeat || !selection.ops.empty()));
   return wanted ? selection.self_check : opjudge_v1_SELF_CHECK_MODE_UNSPECIFIED;
 }
 
@@ -149,7 +151,7 @@ void Account(OpenCall& call, std::shared_ptr<const Operator> op, const Triage& t
     return CloseGate(state, position);
   }
   if (IsLossScaling(op->name)) call.line->outbox.Count(opjudge_v1_TALLY_KIND_LOSS_SCALING, "");
-  SelfCheck::NoteCall(*op, arguments);
+  Rerunner::NoteCall(*op, arguments);
   const std::optional<TakenCall::Treatment> treatment =
       Choose(call, *op, triage, arguments, position);
   NoteBeginning(ledger, op->name, nesting.position.value_or(position));
@@ -203,23 +205,24 @@ std::unique_ptr<at::ObserverContext> OnCall(const at::RecordFunction& event) {
   Session& session = *state->session;
 
   auto call = std::make_unique<OpenCall>();
-  const bool is_aten = op->name.starts_with("aten::");
   Position position = nesting.position ? *nesting.position : RoughPosition(session);
   // Python code that runs inside the call would hide its site from those that it makes.
-  const bool may_run_python = triage.rewritten || !is_aten;
-  if (state->filter.Covers(position.rank, position.step) &&
+  const bool may_run_python = triage.rewritten || !op->is_aten;
+  const bool is_chosen = state->filter.Covers(position.rank, position.step);
+  if (is_chosen &&
       (may_run_python || state->filter.NeedsSite(position.phase, triage.differentiated))) {
     position = Locate(session, position);
   }
   if (IsCompilers(position)) return call;
   if (triage.differentiated) AttributeNextNodes(position.site);
-  if (triage.differentiated && state->filter.MayFix(*op)) call->saving.emplace();
+  // In other steps the gate hides a checkpoint's recomputation, which must save as its forward did.
+  if (is_chosen && triage.differentiated && state->filter.MayFix(*op)) call->saving.emplace();
   if (triage.route != Triage::Route::kKernel) return call;
 
   // The server may not know a vendor's or a user's operator, so what it calls is judged as well,
   // unless that is only a fallback's copying.
   nesting.in_kernel =
-      op->kind == Operator::Kind::kCollective || is_aten ||
+      op->kind == Operator::Kind::kCollective || op->is_aten ||
       (triage.touches_accelerator() && ProviderOf(*op, triage.backend) == Provider::kFallback);
   call->state = std::move(state);
   call->line = Connect(session);

@@ -97,8 +97,15 @@ std::shared_ptr<const Operator> Describe(const c10::OperatorHandle& handle) {
     if (IsMutated(schema, index)) mutated.push_back(index);
   }
   const Operator::Kind kind = KindOf(handle, !mutated.empty());
-  return std::make_shared<Operator>(Operator{handle, c10::toString(schema.operator_name()),
-                                             c10::toString(schema), kind, std::move(mutated)});
+  return std::make_shared<Operator>(
+      Operator{.handle = handle,
+               .name = c10::toString(schema.operator_name()),
+               .schema = c10::toString(schema),
+               .kind = kind,
+               .is_aten = schema.name().starts_with("aten::"),
+               .is_tagged_random = handle.hasTag(at::Tag::nondeterministic_seeded),
+               .mutated = std::move(mutated),
+               .non_blocking = schema.argumentIndexWithName("non_blocking")});
 }
 
 // A library that is unloaded takes its operators' handles with it.

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,12 @@ struct Operator {
   std::string name;  // "aten::add.Tensor"
   std::string schema;
   Kind kind;
-  std::vector<std::size_t> mutated;  // indices of arguments
+  // Otherwise it is a vendor's or a user's.
+  bool is_aten;
+  bool is_tagged_random;
+  // Indices of arguments.
+  std::vector<std::size_t> mutated;
+  std::optional<std::size_t> non_blocking;
 };
 
 // Null if the dispatcher has no such operator. Cached for each thread.

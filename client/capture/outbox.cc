@@ -7,12 +7,19 @@
 #include <stdexcept>
 #include <utility>
 
+#include "common/memory_share.h"
 #include "common/random_id.h"
 #include "common/upb.h"
 #include "proto/opjudge/v1/local.upb.h"
 
 namespace opjudge {
 namespace {
+
+// A single call may exceed this, once all before it are released.
+constexpr uint64_t kWindowBytes = uint64_t{512} << 20;
+constexpr std::size_t kWindowCalls = 8192;
+// The memory that is kept for reuse. Blocks of many sizes leave gaps.
+constexpr uint64_t kKeptBytes = 2 * kWindowBytes;
 
 constexpr std::string_view kAgentGone = "opjudge's agent has ended; was it killed?";
 
@@ -34,14 +41,12 @@ std::string_view Serialize(const opjudge_v1_CaptureMessage* message, upb_Arena* 
 Outbox::Stalled::Stalled()
     : std::runtime_error("the training was held back for too long; check on the server") {}
 
-Outbox::Outbox(std::string_view agent, const Options& options)
-    : options_(options),
-      client_(RandomId()),
+Outbox::Outbox(std::string_view agent)
+    : client_(RandomId()),
       channel_(Channel::Connect(agent)),
-      memory_(SharedMemory::Create(Ledger::kBytes + WithinLimits(options.capacity_bytes))),
+      memory_(SharedMemory::Create(Ledger::kBytes + WithinLimits(kCallCapacityBytes))),
       ledger_(Ledger::In(*memory_)),
-      // Twice the window, since blocks of many sizes leave gaps.
-      allocator_(*memory_, Ledger::kBytes, 2 * options.window_bytes) {
+      allocator_(*memory_, Ledger::kBytes, kKeptBytes) {
   const Arena arena = NewArena();
   opjudge_v1_CaptureMessage* hello = opjudge_v1_CaptureMessage_new(arena.get());
   opjudge_v1_CaptureMessage_set_client(hello, Borrow(client_));
@@ -81,7 +86,7 @@ Outbox::Block Outbox::Reserve(uint64_t size) {
   // Only calls that were sent are waited for: blocks that are still being filled, perhaps by this
   // very thread, would never come free.
   HoldUntil([&] {
-    if (unreleased_.empty() || allocator_.used_bytes() + size <= options_.window_bytes) {
+    if (unreleased_.empty() || allocator_.used_bytes() + size <= kWindowBytes) {
       offset = allocator_.Allocate(size);
     }
     return offset.has_value() || unreleased_.empty();
@@ -97,7 +102,7 @@ void Outbox::Populate(uint64_t end) {
   constexpr uint64_t kStride = uint64_t{256} << 10;
   if (end <= populated_end_) return;
   // Past that, the allocator gives pages back as they come free.
-  const uint64_t kept_end = std::min(Ledger::kBytes + 2 * options_.window_bytes, memory_->size());
+  const uint64_t kept_end = std::min(Ledger::kBytes + kKeptBytes, memory_->size());
   end = std::min((end + kStride - 1) / kStride * kStride, kept_end);
   if (end <= populated_end_) return;
   madvise(memory_->data() + populated_end_, end - populated_end_, kPopulateWrite);
@@ -122,7 +127,7 @@ uint64_t Outbox::Send(opjudge_v1_Call* call, upb_Arena* arena, std::vector<Block
   if (wishes.room) describe(*wishes.room, opjudge_v1_CaptureMessage_mutable_room(message, arena));
 
   const std::scoped_lock lock(mutex_);
-  HoldUntil([&] { return unreleased_.size() < options_.window_calls; });
+  HoldUntil([&] { return unreleased_.size() < kWindowCalls; });
   opjudge_v1_Origin_set_sequence(opjudge_v1_Call_mutable_origin(call, arena), sent_);
   if (!channel_.Send(Serialize(message, arena))) ledger_.Abandon(kAgentGone);
   unreleased_.push_back(std::move(blocks));

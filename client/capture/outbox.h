@@ -18,7 +18,6 @@
 #include "common/block_allocator.h"
 #include "common/channel.h"
 #include "common/ledger.h"
-#include "common/memory_share.h"
 #include "common/shared_memory.h"
 #include "proto/opjudge/v1/account.upb.h"
 #include "proto/opjudge/v1/call.upb.h"
@@ -34,15 +33,6 @@ class Outbox {
     Stalled();
   };
 
-  struct Options {
-    // A single call may exceed this, once all before it are released.
-    uint64_t window_bytes = uint64_t{512} << 20;
-    uint64_t window_calls = 8192;
-    // Address space, not memory. It bounds the size of one call. Under `ulimit -v` or `-f` it
-    // shrinks.
-    uint64_t capacity_bytes = kCallCapacityBytes;
-  };
-
   struct Block {
     uint64_t offset;
     uint64_t size;
@@ -56,7 +46,7 @@ class Outbox {
   };
 
   // Connects to the agent of that name. Throws std::system_error.
-  Outbox(std::string_view agent, const Options& options);
+  explicit Outbox(std::string_view agent);
   ~Outbox();
 
   // Throws std::length_error if the call cannot fit. The block is the caller's until `Send` or
@@ -100,7 +90,6 @@ class Outbox {
   void CheckOnAgent();
   void Populate(uint64_t end);
 
-  const Options options_;
   const std::string client_;
   // Before the memory: a channel that ends unused tells the agent that a process goes unchecked.
   Channel channel_;

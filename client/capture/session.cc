@@ -33,7 +33,7 @@ Line& Session::line() {
   return *line_;
 }
 
-void Session::CheckConnection() {
+void Session::RethrowFailureToConnect() {
   const auto lock = LockAgainstFork();
   ForgetInheritedLine();
   if (failure_ != nullptr) std::rethrow_exception(failure_);
@@ -47,7 +47,7 @@ Line* Session::line_if_connected() {
 
 void Session::AwaitVerdicts(const std::function<void()>& meanwhile) {
   constexpr std::chrono::milliseconds kInterval{100};
-  CheckConnection();
+  RethrowFailureToConnect();
   Line* line = line_if_connected();
   if (line == nullptr) return;
   line->courier.Drain();

@@ -21,7 +21,7 @@ namespace opjudge {
 
 // One process's way to the agent.
 struct Line {
-  explicit Line(const std::string& agent) : outbox(agent, {}) {}
+  explicit Line(const std::string& agent) : outbox(agent) {}
 
   Outbox outbox;
   SignatureCounter taken;
@@ -45,9 +45,6 @@ class Session {
   // Null if this process has not connected.
   Line* line_if_connected();
 
-  // Throws what `line` has thrown in this process, if anything.
-  void CheckConnection();
-
   // Returns once every call so far has its verdict, and runs `meanwhile` ten times a second. Throws
   // std::runtime_error if one never will.
   void AwaitVerdicts(const std::function<void()>& meanwhile);
@@ -64,6 +61,7 @@ class Session {
   StepCounter& steps() { return steps_; }
 
  private:
+  void RethrowFailureToConnect();
   void ForgetInheritedLine();
 
   const std::string agent_;

@@ -11,6 +11,10 @@
 
 namespace opjudge {
 
+c10::Stream CurrentStream(c10::Device device) {
+  return c10::impl::VirtualGuardImpl(device.type()).getStream(device);
+}
+
 Snapshot::Snapshot(Outbox& outbox, std::shared_ptr<const Operator> op, const Position& position)
     : Snapshot(outbox, op->name, position) {
   op_ = std::move(op);
@@ -102,11 +106,8 @@ void Snapshot::AskForSubstitute(const std::vector<at::Tensor>& outputs) {
   }
 }
 
-std::vector<at::Tensor> Snapshot::CopyTensors(bool may_fill_host_later) {
+std::vector<at::Tensor> Snapshot::CopyTensors() {
   std::vector<at::Tensor> tensors = encoder_.TakeTensors();
-  if (may_fill_host_later && std::ranges::any_of(tensors, &at::Tensor::is_cpu)) {
-    for (const c10::Stream& stream : streams_) stream.synchronize();
-  }
   for (const at::Tensor& tensor : tensors) {
     const uint64_t size = PackedBytes(tensor);
     bytes_ += size;
@@ -121,8 +122,7 @@ std::vector<at::Tensor> Snapshot::CopyTensors(bool may_fill_host_later) {
 }
 
 void Snapshot::Stage(const at::Tensor& tensor) {
-  const c10::Stream stream =
-      c10::impl::VirtualGuardImpl(tensor.device().type()).getStream(tensor.device());
+  const c10::Stream stream = CurrentStream(tensor.device());
   if (std::ranges::find(streams_, stream) == streams_.end()) streams_.push_back(stream);
   staged_.push_back(StartCopyToHost(tensor));
   blocks_.emplace_back();

@@ -27,6 +27,8 @@ struct Position {
   const Site* site = nullptr;
 };
 
+c10::Stream CurrentStream(c10::Device device);
+
 // The methods throw EncodeError, or what the outbox and the device throw. A snapshot that is
 // dropped gives its blocks back.
 class Snapshot {
@@ -64,10 +66,8 @@ class Snapshot {
   void AskForSubstitute(const std::vector<at::Tensor>& outputs);
 
   // Copies and returns the tensors that were added since the last time. Those on a device go to
-  // pinned memory in the order of their current stream, which nothing waits for yet. The exception
-  // is a call that `may_fill_host_later`, as a non-blocking copy does, and has CPU tensors among
-  // these.
-  std::vector<at::Tensor> CopyTensors(bool may_fill_host_later = false);
+  // pinned memory in the order of their current stream, which nothing waits for yet.
+  std::vector<at::Tensor> CopyTensors();
 
   // Marks the end of the copies on their streams. From now on the call is owed a verdict.
   void Seal();

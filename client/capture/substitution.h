@@ -25,8 +25,9 @@ class SavingInPlace {
   const bool was_tracing_ = at::SavedTensorDefaultHooks::set_tracing(true);
 };
 
-// Sends the sealed snapshot, which has asked for a substitute of `outputs`, waits for the answer,
-// and overwrites them with it. Returns the tally for what came of that, and throws nothing.
+// Sends the sealed snapshot, which has asked for a substitute of `outputs` if there are any, waits
+// for the answer, and overwrites them with it. Returns the tally for what came of that, and throws
+// nothing.
 opjudge_v1_TallyKind Substitute(Line& line, Snapshot& snapshot,
                                 const std::vector<at::Tensor>& outputs);
 

@@ -10,6 +10,7 @@
 #include "client/capture/substitution.h"
 #include "common/aten/for_each_tensor.h"
 #include "common/aten/non_finite.h"
+#include "common/aten/pack.h"
 
 namespace opjudge {
 namespace {
@@ -36,12 +37,18 @@ void TakenCall::Attempt(const auto& work) {
     return work();
   } catch (const EncodeError& error) {
     outbox.Count(opjudge_v1_TALLY_KIND_NOT_VISIBLE, error.what());
+    CountIfFixed(opjudge_v1_TALLY_KIND_NOT_REPLACEABLE);
   } catch (const std::exception& error) {
     outbox.ledger().CountCaptured();
     outbox.NoteLoss(error);
+    CountIfFixed(opjudge_v1_TALLY_KIND_REPLACEMENT_LOST);
   }
   is_lost_ = true;
   snapshot_.reset();
+}
+
+void TakenCall::CountIfFixed(opjudge_v1_TallyKind outcome) const {
+  if (treatment_.fixes) line_.outbox.Count(outcome, op_->name);
 }
 
 TakenCall::TakenCall(Line& line, Locator* locator, std::shared_ptr<const Operator> op,
@@ -56,15 +63,36 @@ TakenCall::TakenCall(Line& line, Locator* locator, std::shared_ptr<const Operato
                                              : Provider::kBackend) {
   if (provider_ == Provider::kFallback) return;
   Attempt([&] {
-    for (const std::size_t index : op_->mutated) mutated_.push_back(arguments[index]);
-    if (treatment.overflow_only) return KeepForLater(arguments);
+    if (op_->non_blocking && triage.touches_accelerator()) {
+      const c10::IValue& flag = arguments[*op_->non_blocking];
+      is_non_blocking_ = flag.isBool() && flag.toBool();
+    }
+    is_watched_ = !treatment.overflow_only && line.taken.Count(treatment.signature) < kWatchedCalls;
+    if (!op_->mutated.empty() || is_non_blocking_ || is_watched_ || treatment.fixes) {
+      arguments_.assign(arguments.begin(), arguments.end());
+    }
+    if (treatment.overflow_only) return KeepOriginals(arguments);
     OpenSnapshot(arguments);
-    Watch(arguments);
-    if (op_->handle.hasTag(at::Tag::nondeterministic_seeded) && op_->name.starts_with("aten::"))
-      return;
+    snapshot_->SetObserved();
+    if (op_->is_tagged_random) generators_.emplace(arguments, triage.device);
     if (treatment.self_check != opjudge_v1_SELF_CHECK_MODE_UNSPECIFIED) {
       self_check_.emplace(treatment.self_check, *op_, arguments, triage.device, locator);
     }
+  });
+}
+
+void TakenCall::KeepOriginals(c10::ArrayRef<const c10::IValue> arguments) {
+  if (op_->mutated.empty()) return originals_.assign(arguments.begin(), arguments.end());
+  std::unordered_set<const void*> written;
+  const auto storage_of = [](const at::Tensor& tensor) {
+    return tensor.storage().unsafeGetStorageImpl();
+  };
+  for (const std::size_t index : op_->mutated) {
+    ForEachTensor(arguments[index],
+                  [&](const at::Tensor& tensor) { written.insert(storage_of(tensor)); });
+  }
+  originals_ = MapArguments(arguments, [&](const at::Tensor& tensor) {
+    return written.contains(storage_of(tensor)) ? CopyAlike(tensor) : tensor;
   });
 }
 
@@ -80,60 +108,8 @@ void TakenCall::OpenSnapshot(c10::ArrayRef<const c10::IValue> arguments) {
   for (std::size_t index = 0; index < formals.size(); ++index) {
     const c10::Argument& formal = formals[index];
     snapshot_->AddArgument(formal.name(), arguments[index], formal.real_type().get());
-    if (triage_.touches_accelerator() && formal.name() == "non_blocking") {
-      may_fill_host_later_ = arguments[index].isBool() && arguments[index].toBool();
-    }
   }
   snapshot_->CopyTensors();
-}
-
-// For what the call does beside computing its outputs.
-void TakenCall::Watch(c10::ArrayRef<const c10::IValue> arguments) {
-  snapshot_->SetObserved();
-  if (op_->handle.hasTag(at::Tag::nondeterministic_seeded)) {
-    generators_.emplace(arguments, triage_.device);
-  }
-  for (std::size_t index = 0; treatment_.fixes && index < arguments.size(); ++index) {
-    ForEachTensor(arguments[index], [&](const at::Tensor& input) { inputs_.push_back(input); });
-  }
-  if (line_.taken.Count(treatment_.signature) >= kWatchedCalls) return;
-  for (std::size_t index = 0; index < arguments.size(); ++index) {
-    if (std::ranges::count(op_->mutated, index) == 0 &&
-        (arguments[index].isTensor() || arguments[index].isTensorList())) {
-      watched_.emplace_back(index, arguments[index]);
-    }
-  }
-}
-
-void TakenCall::KeepForLater(c10::ArrayRef<const c10::IValue> arguments) {
-  if (mutated_.empty()) return kept_.assign(arguments.begin(), arguments.end());
-  std::unordered_set<const void*> written;
-  const auto storage_of = [](const at::Tensor& tensor) {
-    return tensor.storage().unsafeGetStorageImpl();
-  };
-  for (const c10::IValue& value : mutated_) {
-    ForEachTensor(value, [&](const at::Tensor& tensor) { written.insert(storage_of(tensor)); });
-  }
-  kept_ = MapArguments(arguments, [&](const at::Tensor& tensor) {
-    return written.contains(storage_of(tensor)) ? CopyAlike(tensor) : tensor;
-  });
-}
-
-bool TakenCall::Overflows(c10::ArrayRef<c10::IValue> results) const {
-  std::vector<at::Tensor> outputs;
-  const auto add = [&](const at::Tensor& tensor) {
-    if (const char* reason = WhyUnreadable(tensor)) throw EncodeError(reason);
-    if (outputs.empty() || !outputs.back().is_same(tensor)) outputs.push_back(tensor);
-  };
-  for (const c10::IValue& result : results) ForEachTensor(result, add);
-  for (const c10::IValue& value : mutated_) ForEachTensor(value, add);
-  // A copy to the host may not have arrived yet, and makes nothing new.
-  const auto is_in_flight = [&](const at::Tensor& output) {
-    return triage_.touches_accelerator() && output.is_cpu() &&
-           op_->name.find("copy") != std::string::npos;
-  };
-  std::erase_if(outputs, is_in_flight);
-  return FindOnset(op_->handle.schema(), kept_, outputs) != Onset::kNone;
 }
 
 void TakenCall::NoteInner(Provider provider) {
@@ -141,28 +117,76 @@ void TakenCall::NoteInner(Provider provider) {
   inner_on_fallback_ |= provider == Provider::kFallback;
 }
 
-std::vector<at::Tensor> TakenCall::CloseSnapshot(c10::ArrayRef<c10::IValue> results) {
+void TakenCall::ForEachOutput(c10::ArrayRef<c10::IValue> results, const auto& visit) const {
+  for (const c10::IValue& result : results) ForEachTensor(result, visit);
+  for (const std::size_t index : op_->mutated) ForEachTensor(arguments_[index], visit);
+}
+
+// A non-blocking call returns before its values have reached the host.
+void TakenCall::AwaitCopyToHost(c10::ArrayRef<c10::IValue> results) const {
+  bool fills_host = false;
+  ForEachOutput(results, [&](const at::Tensor& output) { fills_host |= output.is_cpu(); });
+  if (!fills_host) return;
+  for (const c10::IValue& argument : arguments_) {
+    ForEachTensor(argument, [](const at::Tensor& source) {
+      if (!source.is_cpu() && CanStage(source)) CurrentStream(source.device()).synchronize();
+    });
+  }
+}
+
+bool TakenCall::Overflows(c10::ArrayRef<c10::IValue> results) const {
+  std::vector<at::Tensor> outputs;
+  ForEachOutput(results, [&](const at::Tensor& output) {
+    if (const char* reason = WhyUnreadable(output)) throw EncodeError(reason);
+    if (outputs.empty() || !outputs.back().is_same(output)) outputs.push_back(output);
+  });
+  return FindOnset(op_->handle.schema(), originals_, outputs) != Onset::kNone;
+}
+
+std::vector<at::Tensor> TakenCall::CopyOutputs(c10::ArrayRef<c10::IValue> results) {
   for (const c10::IValue& result : results) snapshot_->AddResult(result);
-  for (std::size_t index = 0; index < mutated_.size(); ++index) {
-    snapshot_->SetMutated(op_->mutated[index], mutated_[index]);
+  for (const std::size_t index : op_->mutated) snapshot_->SetMutated(index, arguments_[index]);
+  return snapshot_->CopyTensors();
+}
+
+void TakenCall::CopyInputsAgain() {
+  for (std::size_t index = 0; index < arguments_.size(); ++index) {
+    const c10::IValue& argument = arguments_[index];
+    if (std::ranges::count(op_->mutated, index) == 0 &&
+        (argument.isTensor() || argument.isTensorList())) {
+      snapshot_->SetMutated(index, argument);
+    }
   }
-  std::vector<at::Tensor> outputs = snapshot_->CopyTensors(may_fill_host_later_);
-  // Overwriting a result that wrongly lies in an input would spoil that too.
-  const auto lies_in_input = [&](const at::Tensor& output) {
-    return std::ranges::any_of(inputs_,
-                               [&](const at::Tensor& input) { return output.is_alias_of(input); });
-  };
-  if (treatment_.fixes && (!mutated_.empty() || std::ranges::none_of(outputs, lies_in_input))) {
-    snapshot_->AskForSubstitute(outputs);
+  snapshot_->CopyTensors();
+}
+
+// Overwriting a result that wrongly lies in an input would spoil that too.
+bool TakenCall::MayOverwrite(const std::vector<at::Tensor>& outputs) const {
+  if (!op_->mutated.empty()) return true;
+  bool lies_in_input = false;
+  for (const c10::IValue& argument : arguments_) {
+    ForEachTensor(argument, [&](const at::Tensor& input) {
+      for (const at::Tensor& output : outputs) lies_in_input |= output.is_alias_of(input);
+    });
   }
+  return !lies_in_input;
+}
+
+void TakenCall::Send(c10::ArrayRef<c10::IValue> results) {
+  const std::vector<at::Tensor> outputs = CopyOutputs(results);
+  std::vector<at::Tensor> to_replace;
+  if (treatment_.fixes && MayOverwrite(outputs)) to_replace = outputs;
+  // Both name the latest blobs, which are the outputs' only until more is copied.
+  snapshot_->AskForSubstitute(to_replace);
   if (const auto draw = generators_ ? generators_->Finish() : std::nullopt) {
     snapshot_->SetDraw(*draw, line_.draws);
   }
-  for (const auto& [index, value] : watched_) snapshot_->SetMutated(index, value);
-  snapshot_->CopyTensors();
-  if (self_check_ && results.size() + mutated_.size() > 0) self_check_->Finish(*snapshot_, outputs);
+  if (is_watched_) CopyInputsAgain();
+  if (self_check_) self_check_->Finish(*snapshot_, outputs);
   snapshot_->Seal();
-  return outputs;
+  if (IsOutputLogOn()) LogOutputs(outputs);
+  if (treatment_.fixes) return CountIfFixed(Substitute(line_, *snapshot_, to_replace));
+  line_.courier.Post(std::move(snapshot_));
 }
 
 void TakenCall::Finish(c10::ArrayRef<c10::IValue> stack) {
@@ -173,19 +197,17 @@ void TakenCall::Finish(c10::ArrayRef<c10::IValue> stack) {
     return outbox.Count(opjudge_v1_TALLY_KIND_NOT_VISIBLE, "calls that threw");
   }
   if (provider_ == Provider::kFallback || (inner_on_fallback_ && !inner_on_device_)) {
-    if (treatment_.fixes) outbox.Count(opjudge_v1_TALLY_KIND_NOT_REPLACEABLE, op_->name);
+    CountIfFixed(opjudge_v1_TALLY_KIND_NOT_REPLACEABLE);
     return outbox.Count(opjudge_v1_TALLY_KIND_CPU_FALLBACK, op_->name);
   }
   const auto results = stack.slice(stack.size() - op_->handle.schema().returns().size());
   Attempt([&] {
+    if (is_non_blocking_) AwaitCopyToHost(results);
     if (treatment_.overflow_only) {
       if (!Overflows(results)) return line_.without_overflow.Add(outbox);
-      OpenSnapshot(ViewOf(kept_));
+      OpenSnapshot(ViewOf(originals_));
     }
-    const std::vector<at::Tensor> outputs = CloseSnapshot(results);
-    if (IsOutputLogOn()) LogOutputs(outputs);
-    if (treatment_.fixes) return outbox.Count(Substitute(line_, *snapshot_, outputs), op_->name);
-    line_.courier.Post(std::move(snapshot_));
+    Send(results);
   });
 }
 

@@ -6,7 +6,6 @@
 #include <exception>
 #include <memory>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "client/capture/draws.h"
@@ -44,12 +43,20 @@ class TakenCall {
 
  private:
   void Attempt(const auto& work);
+  void CountIfFixed(opjudge_v1_TallyKind outcome) const;
+
+  // Before the call.
+  void KeepOriginals(c10::ArrayRef<const c10::IValue> arguments);
   void OpenSnapshot(c10::ArrayRef<const c10::IValue> arguments);
-  void Watch(c10::ArrayRef<const c10::IValue> arguments);
-  void KeepForLater(c10::ArrayRef<const c10::IValue> arguments);
+
+  // After it.
+  void ForEachOutput(c10::ArrayRef<c10::IValue> results, const auto& visit) const;
+  void AwaitCopyToHost(c10::ArrayRef<c10::IValue> results) const;
   bool Overflows(c10::ArrayRef<c10::IValue> results) const;
-  // Returns the outputs that the snapshot has room for a substitute of.
-  std::vector<at::Tensor> CloseSnapshot(c10::ArrayRef<c10::IValue> results);
+  std::vector<at::Tensor> CopyOutputs(c10::ArrayRef<c10::IValue> results);
+  void CopyInputsAgain();
+  bool MayOverwrite(const std::vector<at::Tensor>& outputs) const;
+  void Send(c10::ArrayRef<c10::IValue> results);
 
   Line& line_;
   const std::shared_ptr<const Operator> op_;
@@ -61,15 +68,14 @@ class TakenCall {
   bool is_lost_ = false;
   bool inner_on_device_ = false;
   bool inner_on_fallback_ = false;
-  bool may_fill_host_later_ = false;
-  std::unique_ptr<Snapshot> snapshot_;
+  bool is_non_blocking_ = false;
+  // Its inputs are copied again, to show that it has left them alone.
+  bool is_watched_ = false;
+  // Empty if nothing looks at them after the call.
+  std::vector<c10::IValue> arguments_;
   // While the snapshot waits for an overflow: the arguments as they were.
-  std::vector<c10::IValue> kept_;
-  // Of a call that is to be fixed.
-  std::vector<at::Tensor> inputs_;
-  std::vector<c10::IValue> mutated_;
-  // Arguments, by index, that are copied again to show that the call has left them alone.
-  std::vector<std::pair<std::size_t, c10::IValue>> watched_;
+  std::vector<c10::IValue> originals_;
+  std::unique_ptr<Snapshot> snapshot_;
   std::optional<GeneratorWatch> generators_;
   std::optional<SelfCheck> self_check_;
 };
