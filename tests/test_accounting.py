@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from harness import opjudge, python, run
-from opjudge import Judge, Unchecked, _devices
+from opjudge import Judge, Unchecked
 
 MIXED = """
 import torch
@@ -43,28 +43,6 @@ def test_nested_tensors_are_counted():
     with Judge() as judge, judge.capture():
         nested.relu()
     assert judge.unchecked() == [Unchecked("not_visible", "nested tensors", 1)]
-
-
-def test_graphs_are_counted_and_not_copied_from():
-    class Graph:
-        def capture_begin(self): ...
-        def capture_end(self): ...
-        def replay(self): ...
-
-    _devices.watch_graphs(Graph)
-    graph = Graph()
-    with Judge() as judge, judge.capture():
-        graph.capture_begin()
-        torch.ones(1)
-        graph.capture_end()
-        graph.replay()
-        graph.replay()
-        torch.zeros(1)
-    assert [verdict.op for verdict in judge.verdicts()] == ["aten::zeros"]
-    assert judge.unchecked() == [
-        Unchecked("not_visible", "calls recorded into a graph", 1),
-        Unchecked("region", "graph replays", 2),
-    ]
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,9 @@ def alone():
 @pytest.fixture(scope="module")
 def healthy(tmp_path_factory):
     with contextlib.chdir(tmp_path_factory.mktemp("healthy")):
-        return check("training", "views", "side_stream", "non_blocking", "fallback", "on_host")
+        return check(
+            "training", "views", "side_stream", "non_blocking", "fallback", "graph", "on_host"
+        )
 
 
 def test_the_simulator_has_an_accelerators_habits(alone):
@@ -123,6 +125,12 @@ def test_calls_that_fall_back_to_the_cpu_are_counted_apart(healthy):
     assert healthy.statuses(*counts) == []
 
 
+def test_the_graphs_of_a_backend_that_loads_late_are_counted_and_not_copied_from(healthy):
+    assert healthy.unchecked["not_visible", "calls recorded into a graph"] == 1
+    assert healthy.unchecked["region", "graph replays"] == 1
+    assert healthy.statuses("aten::abs") == []
+
+
 def test_calls_on_the_cpu_are_left_out_unless_asked_for(healthy):
     assert healthy.statuses("aten::sinh") == []
     assert healthy.unchecked[ON_HOST] > 0
@@ -177,5 +185,9 @@ def test_a_fault_on_the_device_is_reproduced_replaced_and_checked_again():
 
 
 def test_only_an_overflow_leaves_the_device():
-    checked = check("faulty_and_overflowing", flags=["--overflow-only"])
-    assert [(v["op"], v["overflow"]) for v in checked.verdicts] == [("aten::exp", "out_of_range")]
+    checked = check("faulty_and_overflowing", "downloads", flags=["--overflow-only"])
+    assert [(v["op"], v["outputs"][0]["dtype"], v["overflow"]) for v in checked.verdicts] == [
+        ("aten::exp", "float32", "out_of_range"),
+        ("aten::_to_copy", "float16", "out_of_range"),
+        ("aten::_to_copy", "float16", "out_of_range"),
+    ]

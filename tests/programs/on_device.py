@@ -202,6 +202,21 @@ def faulty_and_overflowing():
     return result.cpu().max().item()
 
 
+def downloads():
+    x = torch.full((4,), 1e6, device="sim")
+    for non_blocking in (False, True):
+        for dtype in (torch.float32, torch.float16):
+            x.to("cpu", dtype, non_blocking)
+
+
+def graph():
+    x, recorder = torch.ones(2, device="sim"), torch.sim.SIMGraph()
+    recorder.capture_begin()
+    x.abs()
+    recorder.capture_end()
+    recorder.replay()
+
+
 def on_host():
     torch.randn(64).sinh()
 

@@ -18,6 +18,14 @@ _controls.SimulatorSynchronizations.restype = ctypes.c_int64
 _controls.SimulatorEventWaits.restype = ctypes.c_int64
 
 
+class Graph:
+    """Records nothing. Capture must find it on a backend that loads after PyTorch."""
+
+    def capture_begin(self): ...
+    def capture_end(self): ...
+    def replay(self): ...
+
+
 def _device_module():
     module = types.ModuleType("torch.sim")
     module.is_available = lambda: True
@@ -28,6 +36,7 @@ def _device_module():
     module._is_in_bad_fork = lambda: False
     # The device draws from the CPU's generator, which `torch.manual_seed` seeds itself.
     module.manual_seed_all = lambda seed: None
+    module.SIMGraph = Graph
     return module
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -31,11 +32,29 @@ def _around(
     setattr(owner, method, wrapper)
 
 
-def watch_graphs(graph: type) -> None:
+def _watch_graph(graph: type) -> None:
     """A graph's replay launches its kernels without the dispatcher."""
     _around(graph, "capture_begin", _native.drain, _native.set_recording_graph)
     _around(graph, "capture_end", lambda: None, lambda _: _native.set_recording_graph(False))
     _around(graph, "replay", lambda: _native.count_region("graph replays"), lambda _: None)
+
+
+def _watch_graphs_of(backend: str) -> None:
+    for name in ("Graph", f"{backend.upper()}Graph"):
+        if graph := getattr(getattr(torch, backend, None), name, None):
+            _watch_graph(graph)
+
+
+def _watch_graphs_of_later_backends() -> None:
+    """A vendor's package, such as torch_npu, may be imported when capture has begun."""
+    register = torch._register_device_module
+
+    @functools.wraps(register)
+    def register_and_watch(device_type: str, module: ModuleType) -> None:
+        register(device_type, module)
+        _watch_graphs_of(device_type)
+
+    torch._register_device_module = register_and_watch
 
 
 def _read_hf32(_: None) -> tuple[bool, bool]:
@@ -51,6 +70,5 @@ def prepare() -> None:
     if any(backend.device_count() for backend in (torch.cuda, torch.xpu)):
         _native.declare_accelerator()
     for backend in ("accelerator", "cuda", "xpu", torch._C._get_privateuse1_backend_name()):
-        for name in ("Graph", f"{backend.upper()}Graph"):
-            if graph := getattr(getattr(torch, backend, None), name, None):
-                watch_graphs(graph)
+        _watch_graphs_of(backend)
+    _watch_graphs_of_later_backends()
