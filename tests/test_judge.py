@@ -107,10 +107,12 @@ def test_a_dead_agent_is_an_error_and_not_a_hang():
     before = set(children(os.getpid()))
     judge = opjudge.Judge()
     (agent,) = set(children(os.getpid())) - before
-    with judge.capture():
+    with judge.capture(fix="zeros"):
         torch.ones(2)
         os.kill(agent, signal.SIGKILL)
         os.waitid(os.P_PID, agent, os.WEXITED | os.WNOWAIT)
         torch.ones(2)
+        torch.zeros(2)
     with pytest.raises(opjudge.Error, match="agent"):
         judge.close()
+    assert judge.unchecked() == [opjudge.Unchecked("replacement_lost", "aten::zeros", 1)]

@@ -2,6 +2,7 @@
 
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -121,6 +122,35 @@ def test_fail_fast_interrupts_the_block(judge):
     assert len(steps) < 5000
     with judge.capture(fail_fast=True):
         train(steps=1)
+
+
+def test_fail_fast_may_strike_as_the_block_ends(judge):
+    x = torch.ones(2)
+
+    def block():
+        with judge.capture(fail_fast=True):
+            x.tanh()
+            judge.wait()
+            x + x  # Python heeds an interruption after a function's call, but not after this.
+
+    with faults.faulty_tanh(), pytest.raises(opjudge.CallFailed, match="aten::tanh"):
+        block()
+    before = len(judge.verdicts())
+    x.neg()
+    assert len(judge.verdicts()) == before
+
+
+def test_fail_fast_stays_in_its_thread(judge):
+    x = torch.ones(2)
+
+    def block():
+        with judge.capture(fail_fast=True, ops="tanh"):
+            x.tanh()
+            judge.wait()
+            (lambda: x.tanh())()  # New code makes capture run Python of its own.
+
+    with faults.faulty_tanh(), ThreadPoolExecutor(1) as pool:
+        assert isinstance(pool.submit(block).exception(), opjudge.CallFailed)
 
 
 def test_run_takes_the_same_filters():

@@ -39,6 +39,7 @@ cc_binary(
     deps = [
         ":callback",
         ":frame_locator",
+        ":interruption",
         ":object",
         ":values",
         "//client/capture:agent_process",
@@ -63,5 +64,15 @@ cc_library(
     name = "callback",
     srcs = ["callback.cc"],
     hdrs = ["callback.h"],
+    deps = [
+        ":interruption",
+        ":object",
+    ],
+)
+
+cc_library(
+    name = "interruption",
+    srcs = ["interruption.cc"],
+    hdrs = ["interruption.h"],
     deps = [":object"],
 )

@@ -1,5 +1,7 @@
 #include "client/python/callback.h"
 
+#include "client/python/interruption.h"
+
 namespace opjudge::python {
 namespace {
 
@@ -7,6 +9,11 @@ namespace {
 // (KeyboardInterrupt, SystemExit) is the user's, and is raised again in the user's code.
 void DismissError() {
   if (PyErr_ExceptionMatches(PyExc_Exception) != 0) return PyErr_Clear();
+  // What follows reaches the main thread, but this is meant for the one that it has struck.
+  if (PyErr_ExceptionMatches(InterruptionType()) != 0) {
+    PyErr_Clear();
+    return Interrupter()();
+  }
   PyObject* type = nullptr;
   PyObject* value = nullptr;
   PyObject* traceback = nullptr;

@@ -1,6 +1,5 @@
 // The extension module opjudge._native. _native.pyi describes its functions.
 
-#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -13,6 +12,7 @@
 #include "client/capture/session.h"
 #include "client/python/callback.h"
 #include "client/python/frame_locator.h"
+#include "client/python/interruption.h"
 #include "client/python/object.h"
 #include "client/python/values.h"
 
@@ -22,7 +22,6 @@ namespace {
 constexpr const char* kHandleName = "opjudge.handle";
 
 PyObject* error_type = nullptr;
-PyObject* interruption_type = nullptr;
 
 using Handle = std::shared_ptr<void>;
 
@@ -66,15 +65,6 @@ Object OpenSession(PyObject* agent) {
     locator = new FrameLocator(Own(PyImport_ImportModule("opjudge._stack")).get());
   }
   return Wrap(std::make_shared<Session>(Text(agent), locator));
-}
-
-// Raises `Interruption` in the thread that is calling now, at its next bytecode.
-std::function<void()> Interrupter() {
-  return [thread = PyThread_get_thread_ident()] {
-    const PyGILState_STATE gil = PyGILState_Ensure();
-    PyThreadState_SetAsyncExc(thread, interruption_type);
-    PyGILState_Release(gil);
-  };
 }
 
 Object StartCapture(PyObject* arguments) {
@@ -242,14 +232,14 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "opjudge._native", nullptr, -1,
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 PyMODINIT_FUNC PyInit__native() {
   using opjudge::python::error_type;
-  using opjudge::python::interruption_type;
   PyObject* module = PyModule_Create(&opjudge::python::definition);
   error_type = PyErr_NewExceptionWithDoc(
       "opjudge.Error", "The check could not be carried out. A wrong operator is not an error.",
       PyExc_RuntimeError, nullptr);
-  interruption_type = PyErr_NewException("opjudge.Interruption", PyExc_BaseException, nullptr);
+  const opjudge::python::Object exit_method(opjudge::python::NewExitMethod());
   if (module == nullptr || PyModule_AddObjectRef(module, "Error", error_type) != 0 ||
-      PyModule_AddObjectRef(module, "Interruption", interruption_type) != 0) {
+      PyModule_AddObjectRef(module, "Interruption", opjudge::python::InterruptionType()) != 0 ||
+      PyModule_AddObjectRef(module, "exit_method", exit_method.get()) != 0) {
     return nullptr;
   }
   return module;

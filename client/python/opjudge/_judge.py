@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -17,7 +17,7 @@ import torch
 
 from opjudge import _devices, _native, _process
 from opjudge._claim import Claim, make_claim
-from opjudge._verdict import CallFailed, Unchecked, Verdict, parse_verdicts
+from opjudge._verdict import Unchecked, Verdict, parse_verdicts, raise_first_failure
 
 _COMMAND = Path(__file__).parent / "bin" / "opjudge"
 # The agent asks this Python for its workers' libtorch. Our own variables stay as they are.
@@ -56,6 +56,24 @@ def _release(session: _native.Handle, agent: _native.Handle) -> None:
 def mark_step() -> None:
     """Ends a step of whatever is capturing now, such as `opjudge run`. Otherwise does nothing."""
     _native.mark_step(None)
+
+
+class _Capture(contextlib.ContextDecorator):
+    def __init__(self, judge: Judge, selection: str, fail_fast: bool) -> None:
+        self._judge = judge
+        self._selection = selection
+        self._fail_fast = fail_fast
+
+    def __enter__(self) -> None:
+        self._earlier = len(self._judge._wait_and_read()) if self._fail_fast else 0
+        self._handle = _native.start_capture(self._judge._session, self._selection, self._fail_fast)
+
+    __exit__ = _native.exit_method
+
+    def _leave(self, kind: type[BaseException] | None, *_: object) -> None:
+        _native.release(self._handle)
+        if self._fail_fast and kind in (None, _native.Interruption):
+            raise_first_failure(self._judge._wait_and_read()[self._earlier :])
 
 
 class Judge:
@@ -139,8 +157,7 @@ class Judge:
         if error is None:
             self.close()
         else:
-            self._count()
-            self._release()
+            self._end()
 
     def close(self) -> None:
         """Waits for all verdicts and ends the agent. `verdicts` and `unchecked` still work.
@@ -152,15 +169,12 @@ class Judge:
             return
         try:
             self.wait()
-            idle = [what for kind, what, n in self._count() if kind == _FILTER_MATCH and n == 0]
-            if idle:
-                raise _native.Error(
-                    f"no call matched {', '.join(idle)}; correct or drop the filter"
-                )
         finally:
-            self._release()
+            self._end()
+        idle = [what for kind, what, n in self._tallies if kind == _FILTER_MATCH and n == 0]
+        if idle:
+            raise _native.Error(f"no call matched {', '.join(idle)}; correct or drop the filter")
 
-    @contextlib.contextmanager
     def capture(
         self,
         *,
@@ -177,7 +191,7 @@ class Judge:
         overflow_only: bool = False,
         fix: Filter = None,
         self_check: str | None = None,
-    ) -> Iterator[None]:
+    ) -> contextlib.AbstractContextManager[None, None]:
         """Has the operator calls of the process judged, on all threads, while the block runs.
 
         The arguments are the flags of `opjudge run`. A filter is the flag's text, such as
@@ -203,17 +217,7 @@ class Judge:
             "self-check": self_check,
         }
         selection = "\n".join(f"{k}={_filter_text(v)}" for k, v in filters.items() if v is not None)
-        earlier = len(self._wait_and_read()) if fail_fast else 0
-        with contextlib.suppress(_native.Interruption):
-            capture = _native.start_capture(self._session, selection, fail_fast)
-            try:
-                yield
-            finally:
-                _native.release(capture)
-        if fail_fast:
-            for verdict in self._wait_and_read()[earlier:]:
-                if verdict.status == "fail":
-                    raise CallFailed(verdict)
+        return _Capture(self, selection, fail_fast)
 
     def mark_step(self) -> None:
         """Ends a step. From the first mark on, optimizers no longer do."""
@@ -269,6 +273,10 @@ class Judge:
         self._require_server()
         call = _native.check(self._session, claim)
         return next(verdict for verdict in reversed(self._wait_and_read()) if verdict.id == call)
+
+    def _end(self) -> None:
+        self._count()
+        self._release()
 
     def _count(self) -> list[tuple[int, str, int]]:
         if self._release.alive:

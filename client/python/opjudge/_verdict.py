@@ -57,6 +57,13 @@ class CallFailed(AssertionError):
         return f"{self.verdict.op} at {where}: {self.verdict.reason}"
 
 
+def raise_first_failure(verdicts: list[Verdict]) -> None:
+    __tracebackhide__ = True
+    for verdict in verdicts:
+        if verdict.status == "fail":
+            raise CallFailed(verdict) from None
+
+
 def parse_verdicts(lines: list[bytes]) -> list[Verdict]:
     # As one text they parse faster, and share the names of their metrics.
     batch = json.loads(b"[" + b",".join(lines) + b"]")

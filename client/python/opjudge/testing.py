@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_map_only
 
 from opjudge._compare import compare
 from opjudge._judge import Judge
-from opjudge._verdict import CallFailed
+from opjudge._verdict import raise_first_failure
 
 __all__ = ["assert_close", "judged"]
 
@@ -84,12 +84,11 @@ def judged() -> Iterator[Judge]:
     """Judges every operator call of the test. It is an error if one fails, or none is judged."""
     __tracebackhide__ = True
     judge = _shared_judge()
-    earlier = len(judge.verdicts())
+    # `verdicts` would copy those of all earlier tests each time.
+    earlier = len(judge._wait_and_read())
     with judge.capture():
         yield judge
-    verdicts = judge.verdicts()[earlier:]
-    for verdict in verdicts:
-        if verdict.status == "fail":
-            raise CallFailed(verdict)
+    verdicts = judge._wait_and_read()[earlier:]
+    raise_first_failure(verdicts)
     if all(verdict.status == "skip" for verdict in verdicts):
         raise AssertionError("no call of the test was judged")
