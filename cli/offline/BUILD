@@ -37,6 +37,7 @@ cc_library(
     hdrs = ["report.h"],
     visibility = ["//msprobe:__pkg__"],
     deps = [
+        ":out_file",
         ":source",
         "//cli:installation",
         "//server/report:difference",
@@ -122,6 +123,7 @@ cc_library(
     srcs = ["repro.cc"],
     hdrs = ["repro.h"],
     deps = [
+        ":out_file",
         ":source",
         "//cli:installation",
         "//cli:shell",
@@ -130,4 +132,11 @@ cc_library(
         "//server/repro:script",
         "@conda//:absl",
     ],
+)
+
+cc_library(
+    name = "out_file",
+    srcs = ["out_file.cc"],
+    hdrs = ["out_file.h"],
+    deps = ["@conda//:absl"],
 )

@@ -1,15 +1,13 @@
 #include "cli/offline/report.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <fstream>
 #include <functional>
 #include <optional>
-#include <system_error>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "cli/installation.h"
+#include "cli/offline/out_file.h"
 #include "server/report/html.h"
 #include "server/report/junit.h"
 #include "server/report/stored_run.h"
@@ -17,12 +15,6 @@
 
 namespace opjudge {
 namespace {
-
-absl::Status CannotWrite(const std::string& path, int error) {
-  return absl::UnavailableError(absl::StrCat("cannot write ", path, ": ",
-                                             std::generic_category().message(error),
-                                             "; choose another --out"));
-}
 
 absl::Status WriteText(Archive& archive, const Run& run, const ReportOptions& options,
                        std::ostream& out) {
@@ -82,11 +74,7 @@ absl::Status Report(const ReportOptions& options, std::ostream& standard_output,
     return absl::InvalidArgumentError(absl::StrCat(
         "writing to ", options.out, " would destroy the database; choose another --out"));
   }
-  std::ofstream file(options.out);
-  if (!file) return CannotWrite(options.out, errno);
-  ABSL_RETURN_IF_ERROR(write(file));
-  file.close();
-  return file ? absl::OkStatus() : CannotWrite(options.out, errno);
+  return WriteOutFile(options.out, write);
 }
 
 }  // namespace opjudge

@@ -1,14 +1,13 @@
 #include "cli/offline/repro.h"
 
-#include <cerrno>
 #include <filesystem>
 #include <fstream>
-#include <system_error>
 #include <vector>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "cli/installation.h"
+#include "cli/offline/out_file.h"
 #include "cli/shell.h"
 #include "server/report/text.h"
 #include "server/repro/safetensors.h"
@@ -18,20 +17,6 @@ namespace opjudge {
 namespace {
 
 namespace fs = std::filesystem;
-
-absl::Status CannotWrite(const fs::path& path, std::error_code error) {
-  return absl::UnavailableError(absl::StrCat("cannot write ", path.native(), ": ", error.message(),
-                                             "; choose another --out"));
-}
-
-absl::Status WriteFile(const fs::path& path, const auto& write) {
-  std::ofstream file(path);
-  if (file) {
-    ABSL_RETURN_IF_ERROR(write(file));
-  }
-  file.close();
-  return file ? absl::OkStatus() : CannotWrite(path, {errno, std::generic_category()});
-}
 
 // The user may have a script of that name. One that begins as ours does is an earlier reproducer.
 absl::Status CheckReplaceable(const fs::path& path, std::string_view script) {
@@ -59,13 +44,11 @@ absl::Status WriteReproducer(const ReproOptions& options, std::ostream& standard
                         WriteScript(evidence, options.call, AssetFolder() / "repro.py.in"));
 
   ABSL_RETURN_IF_ERROR(CheckReplaceable(script_path, script.text));
-  if (std::error_code error; !fs::create_directories(folder, error) && error) {
-    return CannotWrite(folder, error);
-  }
-  ABSL_RETURN_IF_ERROR(WriteFile(folder / "tensors.safetensors", [&](std::ostream& out) {
+  ABSL_RETURN_IF_ERROR(MakeOutFolder(folder));
+  ABSL_RETURN_IF_ERROR(WriteOutFile(folder / "tensors.safetensors", [&](std::ostream& out) {
     return WriteSafetensors(evidence, script.array_names, data, out);
   }));
-  ABSL_RETURN_IF_ERROR(WriteFile(script_path, [&](std::ostream& out) {
+  ABSL_RETURN_IF_ERROR(WriteOutFile(script_path, [&](std::ostream& out) {
     out << script.text;
     return absl::OkStatus();
   }));
