@@ -100,7 +100,10 @@ cc_library(
     name = "calibrated",
     srcs = ["calibrated.cc"],
     hdrs = ["calibrated.h"],
-    implementation_deps = [":quote"],
+    implementation_deps = [
+        ":portable",
+        ":quote",
+    ],
     deps = [
         ":assessment",
         ":metrics",
@@ -156,6 +159,7 @@ cc_library(
         ":block",
         ":portable",
         ":tally",
+        ":values",
     ],
 )
 

@@ -19,16 +19,16 @@ void FillCalibrated(const Comparison& comparison, const Tolerance& tolerance,
   for (int64_t index = 0; index < raw.count; ++index) {
     const Element element = raw.At(index);
     const double size = std::abs(element.reference);
-    const double noise = std::max(tolerance.noise * size, element.spread);
     const double step = std::max(encoding.RoundingStep(element.reference), scales.min_step);
     double expected = element.reference;
-    double allowed = tolerance.steps * step + kNoiseMargin * noise + assessment.limits.slack;
+    double allowed = OwnAllowance(element, step, tolerance) + assessment.limits.slack;
     const bool finite = std::isfinite(element.device) && std::isfinite(element.reference);
-    if (!(size < encoding.max + encoding.RoundingStep(encoding.max) / 2)) {
+    if (!(size < encoding.OverflowLimit())) {
       expected *= HUGE_VAL;
       allowed = 0;
     }
-    const bool outside_stratum = noise > tolerance.noise * assessment.limits.largest_size;
+    const bool outside_stratum =
+        NoiseOf(element, tolerance) > tolerance.noise * assessment.limits.largest_size;
     if (outside_stratum || (!finite && IsExcused(element, encoding, tolerance))) allowed = HUGE_VAL;
     out.expected[index] = expected;
     out.allowed[index] = allowed;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <format>
 
+#include "server/standards/element_rules.h"
 #include "server/standards/quote.h"
 
 namespace opjudge {
@@ -69,10 +70,9 @@ double WorstAllowance(const Metrics& metrics, double error, const DtypeInfo& dty
                       const Tolerance& tolerance) {
   if (metrics.worst < 0) return 0;
   const Element& worst = metrics.worst_element;
-  const double noise = std::max(tolerance.noise * std::abs(worst.reference), worst.spread);
   // Against a gross error the subtraction would lose the allowance.
   return std::max(error - metrics.sums.max_overshoot,
-                  tolerance.steps * RoundingStep(dtype, worst.reference) + kNoiseMargin * noise) +
+                  OwnAllowance(worst, RoundingStep(dtype, worst.reference), tolerance)) +
          PooledSlack(metrics, tolerance);
 }
 

@@ -16,6 +16,16 @@ OPJUDGE_PORTABLE bool SameNumber(double a, double b) {
   return a == b || (std::isnan(a) && std::isnan(b));
 }
 
+OPJUDGE_PORTABLE double NoiseOf(const Element& element, const Tolerance& tolerance) {
+  return std::max(tolerance.noise * std::abs(element.reference), element.spread);
+}
+
+// Without the slack that all elements share. sum-inl.h has it for vectors.
+OPJUDGE_PORTABLE double OwnAllowance(const Element& element, double step,
+                                     const Tolerance& tolerance) {
+  return tolerance.steps * step + kNoiseMargin * NoiseOf(element, tolerance);
+}
+
 // For a value that is not finite on the device, or in the reference.
 OPJUDGE_PORTABLE bool IsExcused(const Element& element, const Encoding& encoding,
                                 const Tolerance& tolerance) {
@@ -25,11 +35,8 @@ OPJUDGE_PORTABLE bool IsExcused(const Element& element, const Encoding& encoding
   if (!std::isfinite(reference)) return tolerance.accumulates;
   if (tolerance.accumulates && !std::isfinite(baseline)) return true;
 
-  const double noise = std::max(tolerance.noise * std::abs(reference), spread);
-  const double allowance =
-      tolerance.steps * encoding.RoundingStep(reference) + kNoiseMargin * noise;
-  const bool may_overflow =
-      std::abs(reference) + allowance >= encoding.max + encoding.RoundingStep(encoding.max) / 2;
+  const double allowance = OwnAllowance(element, encoding.RoundingStep(reference), tolerance);
+  const bool may_overflow = std::abs(reference) + allowance >= encoding.OverflowLimit();
   return may_overflow && std::isinf(device) && std::signbit(device) == std::signbit(reference);
 }
 

@@ -38,6 +38,8 @@ struct Encoding {
     const int exponent = value == 0 ? min_exponent : std::ilogb(value);
     return std::ldexp(1.0, std::max(exponent, min_exponent) - fraction_bits);
   }
+  // The least magnitude that rounds to infinity.
+  OPJUDGE_PORTABLE double OverflowLimit() const { return max + RoundingStep(max) / 2; }
   OPJUDGE_PORTABLE double FlushLimit() const {
     return min_exponent < FLT_MIN_EXP ? std::ldexp(1.0, min_exponent) : 0;
   }

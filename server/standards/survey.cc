@@ -6,16 +6,14 @@
 #include <limits>
 
 #include "server/standards/element_rules.h"
+#include "server/standards/raw.h"
 
 namespace opjudge {
 namespace {
 
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
-// The least magnitude that rounds to infinity.
-double OverflowLimit(const DtypeInfo& dtype) {
-  return dtype.max + RoundingStep(dtype, dtype.max) / 2;
-}
+double OverflowLimit(const DtypeInfo& dtype) { return EncodingOf(dtype).OverflowLimit(); }
 
 double Round(const DtypeInfo& dtype, double value) {
   if (!std::isfinite(value)) return value;
