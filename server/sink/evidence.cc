@@ -35,8 +35,7 @@ absl::Status NoEvidence(std::string_view id, const v1::Verdict& verdict, std::st
   }
   return absl::NotFoundError(
       "no call of this finding has a reproducer; if its operator is random, no script can show "
-      "this "
-      "fault, and otherwise raise --max-evidence or narrow the run with --ops");
+      "this fault, and otherwise raise --max-evidence or narrow the run with --ops");
 }
 
 }  // namespace opjudge

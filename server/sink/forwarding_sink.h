@@ -50,6 +50,7 @@ class ForwardingSink : public Sink {
   absl::StatusOr<bool> DeleteRun(const Activity& listed) override {
     return inner_->DeleteRun(listed);
   }
+  absl::Status FreeDeletedRuns() override { return inner_->FreeDeletedRuns(); }
   absl::StatusOr<uint64_t> UsedBytes() override { return inner_->UsedBytes(); }
 
  private:

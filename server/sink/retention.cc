@@ -20,14 +20,19 @@ absl::Status RenewOpenRuns(absl::Time now, Sink& sink,
 absl::Status ApplyRetention(const Retention& retention, absl::Time now, Sink& sink,
                             absl::FunctionRef<bool(const Run&)> spared,
                             absl::FunctionRef<void(const Run&)> on_deleted) {
+  // Or else a run would be deleted for room that another has already given up.
+  ABSL_RETURN_IF_ERROR(sink.FreeDeletedRuns());
   ABSL_ASSIGN_OR_RETURN(const std::vector<Sink::Activity> runs, sink.ListActivity());
   for (const Sink::Activity& listed : runs) {
-    const absl::Duration age = now - listed.updated;
-    ABSL_ASSIGN_OR_RETURN(const uint64_t bytes, sink.UsedBytes());
-    if (age <= retention.age && (bytes <= retention.bytes || age <= Retention::kGrace)) break;
+    if (const absl::Duration age = now - listed.updated; age <= retention.age) {
+      ABSL_ASSIGN_OR_RETURN(const uint64_t bytes, sink.UsedBytes());
+      if (bytes <= retention.bytes || age <= Retention::kGrace) break;
+    }
     if (spared(listed.run)) continue;
     ABSL_ASSIGN_OR_RETURN(const bool deleted, sink.DeleteRun(listed));
-    if (deleted) on_deleted(listed.run);
+    if (!deleted) continue;
+    on_deleted(listed.run);
+    ABSL_RETURN_IF_ERROR(sink.FreeDeletedRuns());
   }
   return absl::OkStatus();
 }

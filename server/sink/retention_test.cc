@@ -68,6 +68,25 @@ TEST_F(RetentionTest, SizeTakesTheLeastRecentlyWrittenAfterTheirGrace) {
   EXPECT_LE(sink_->UsedBytes().value(), half.bytes);
 }
 
+TEST_F(RetentionTest, ADeletionThatWasCutShortCostsNoOtherRun) {
+  const Retention room_for_two{.bytes = sink_->UsedBytes().value() * 5 / 6};
+  ASSERT_TRUE(sink_->DeleteRun(sink_->ListActivity()->front()).value());
+  EXPECT_THAT(Apply(room_for_two, 2 * Retention::kGrace), IsEmpty());
+  EXPECT_LE(sink_->UsedBytes().value(), room_for_two.bytes);
+}
+
+TEST_F(RetentionTest, ARunThatIsDeletedAndNamedAnewWhileItIsReadDoesNotPassForAShortOne) {
+  const auto replace = [&](const Client&, const v1::Verdict& verdict) {
+    if (verdict.origin().sequence() == 0) {
+      Apply({.age = absl::Hours(1)}, absl::Hours(2));
+      Join("a");
+    }
+    return absl::OkStatus();
+  };
+  const auto ignore = [](const Client&, const v1::Account*) { return absl::OkStatus(); };
+  EXPECT_TRUE(absl::IsNotFound(sink_->ReadRun({.name = "a"}, replace, ignore)));
+}
+
 TEST_F(RetentionTest, ARunThatWasWrittenMeanwhileStays) {
   const Sink::Activity listed = sink_->ListActivity()->front();
   Join(listed.run.name);

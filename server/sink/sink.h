@@ -105,7 +105,9 @@ class Sink : public Archive {
   // The run goes at once and as a whole, unless it was opened or written since it was listed.
   // Returns whether it went.
   virtual absl::StatusOr<bool> DeleteRun(const Activity& listed) = 0;
-  // What the stored runs take, without the room that deleted ones have left.
+  // Frees the room of all deleted runs, also of those that a crash has left half freed.
+  virtual absl::Status FreeDeletedRuns() = 0;
+  // What the stored runs take. It may include deleted ones until they are freed.
   virtual absl::StatusOr<uint64_t> UsedBytes() = 0;
 };
 

@@ -230,6 +230,7 @@ TEST_F(SinkTest, KeepsEvidenceOnceWithinItsLimitAndForItsOwner) {
   ASSERT_EQ(sink->CloseClient(client, {}), absl::OkStatus());
   EXPECT_GE(sink->UsedBytes().value(), data.size());
   ASSERT_TRUE(sink->DeleteRun(sink->ListActivity()->front()).value());
+  ASSERT_EQ(sink->FreeDeletedRuns(), absl::OkStatus());
   EXPECT_LT(sink->UsedBytes().value(), kEvidencePieceBytes);
   EXPECT_FALSE(sink->KeepEvidence(client, MakeVerdict(2), {evidence, "x"}, 100).value());
 }

@@ -19,6 +19,14 @@ Run ToRun(const Row& row) {
           std::string(row.Text(3)), absl::FromUnixNanos(row.Integer(4))};
 }
 
+absl::StatusOr<int64_t> SelectRunKey(Connection& database, const Run& run) {
+  ABSL_ASSIGN_OR_RETURN(
+      const std::optional<int64_t> key,
+      database.Number("SELECT key FROM run WHERE owner = ?1 AND name = ?2", run.owner, run.name));
+  if (!key) return NoSuchRun(run.name);
+  return *key;
+}
+
 }  // namespace
 
 absl::Status DeletedRun() {
@@ -26,13 +34,19 @@ absl::Status DeletedRun() {
 }
 
 absl::StatusOr<Run> OpenRun(Connection& database, const Run& run) {
-  ABSL_RETURN_IF_ERROR(
-      database.Execute("INSERT INTO run (owner, name, standard, command, started, updated) "
-                       "VALUES (?1, ?2, ?3, ?4, ?5, ?6) "
-                       "ON CONFLICT (owner, name) DO UPDATE SET updated = excluded.updated",
-                       run.owner, run.name, run.standard, run.command,
-                       absl::ToUnixNanos(run.started), absl::GetCurrentTimeNanos()));
-  return FindRun(database, {.name = run.owner}, run.name);
+  Run stored;
+  ABSL_RETURN_IF_ERROR(database.Query(
+      "INSERT INTO run (owner, name, standard, command, started, updated) "
+      "VALUES (?1, ?2, ?3, ?4, ?5, ?6) "
+      "ON CONFLICT (owner, name) DO UPDATE SET updated = excluded.updated "
+      "RETURNING owner, name, standard, command, started",
+      [&](const Row& row) {
+        stored = ToRun(row);
+        return absl::OkStatus();
+      },
+      run.owner, run.name, run.standard, run.command, absl::ToUnixNanos(run.started),
+      absl::GetCurrentTimeNanos()));
+  return stored;
 }
 
 absl::StatusOr<Sink::ClientKey> OpenClient(Connection& database, const Run& run,
@@ -59,14 +73,6 @@ absl::Status MarkUpdated(Connection& database, Sink::ClientKey client) {
       "UPDATE run SET updated = ?1 WHERE key = (SELECT run FROM client WHERE key = ?2)",
       absl::GetCurrentTimeNanos(), client));
   return database.changed() ? absl::OkStatus() : DeletedRun();
-}
-
-absl::StatusOr<int64_t> SelectRunKey(Connection& database, const Run& run) {
-  ABSL_ASSIGN_OR_RETURN(
-      const std::optional<int64_t> key,
-      database.Number("SELECT key FROM run WHERE owner = ?1 AND name = ?2", run.owner, run.name));
-  if (!key) return NoSuchRun(run.name);
-  return *key;
 }
 
 absl::StatusOr<std::vector<StoredClient>> SelectClients(Connection& database, const Run& run) {
@@ -150,6 +156,14 @@ absl::StatusOr<bool> UnlistRun(Connection& database, const Sink::Activity& liste
       database.Execute("DELETE FROM run WHERE owner = ?1 AND name = ?2 AND updated = ?3",
                        listed.run.owner, listed.run.name, absl::ToUnixNanos(listed.updated)));
   return database.changed();
+}
+
+absl::StatusOr<bool> IsListed(Connection& database, Sink::ClientKey client) {
+  ABSL_ASSIGN_OR_RETURN(
+      const std::optional<int64_t> found,
+      database.Number("SELECT 1 FROM client JOIN run ON run.key = client.run WHERE client.key = ?1",
+                      client));
+  return found.has_value();
 }
 
 absl::StatusOr<std::vector<Sink::ClientKey>> SelectUnlisted(Connection& database) {

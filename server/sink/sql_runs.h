@@ -27,7 +27,6 @@ absl::StatusOr<Sink::ClientKey> OpenClient(Connection& database, const Run& run,
 // Notes that the client's run was written now. That locks it, so it comes last in a transaction.
 absl::Status MarkUpdated(Connection& database, Sink::ClientKey client);
 
-absl::StatusOr<int64_t> SelectRunKey(Connection& database, const Run& run);
 absl::StatusOr<std::vector<StoredClient>> SelectClients(Connection& database, const Run& run);
 
 absl::StatusOr<Run> FindRun(Connection& database, const Viewer& viewer, std::string_view name);
@@ -36,6 +35,7 @@ absl::StatusOr<std::vector<Sink::Activity>> ListActivity(Connection& database);
 
 // Leaves the run's clients and verdicts behind, unseen.
 absl::StatusOr<bool> UnlistRun(Connection& database, const Sink::Activity& listed);
+absl::StatusOr<bool> IsListed(Connection& database, Sink::ClientKey client);
 absl::StatusOr<std::vector<Sink::ClientKey>> SelectUnlisted(Connection& database);
 // Deletes a little of such a client, and returns whether there may be more.
 absl::StatusOr<bool> SweepClient(Connection& database, Sink::ClientKey client);

@@ -68,7 +68,8 @@ absl::Status SqlSink::ReadRun(const Run& run, OnVerdict on_verdict, OnClient on_
     return Read([&](Connection& database) -> absl::StatusOr<size_t> {
       ABSL_ASSIGN_OR_RETURN(const size_t count, SelectVerdicts(database, client, first, page));
       // Or else a run that is being deleted would pass for a short one.
-      ABSL_RETURN_IF_ERROR(SelectRunKey(database, run).status());
+      ABSL_ASSIGN_OR_RETURN(const bool listed, IsListed(database, client));
+      if (!listed) return NoSuchRun(run.name);
       return count;
     });
   };
@@ -104,9 +105,11 @@ absl::StatusOr<std::vector<Sink::Activity>> SqlSink::ListActivity() {
 }
 
 absl::StatusOr<bool> SqlSink::DeleteRun(const Activity& listed) {
-  ABSL_ASSIGN_OR_RETURN(const bool deleted,
-                        Write([&](Connection& database) { return UnlistRun(database, listed); }));
-  // In short transactions, between which verdicts are stored. This also ends what a crash began.
+  return Write([&](Connection& database) { return UnlistRun(database, listed); });
+}
+
+// In short transactions, between which verdicts are stored.
+absl::Status SqlSink::FreeDeletedRuns() {
   ABSL_ASSIGN_OR_RETURN(const std::vector<ClientKey> clients, Read(&sql::SelectUnlisted));
   for (const ClientKey client : clients) {
     const auto sweep = [&](Connection& database) { return SweepClient(database, client); };
@@ -114,7 +117,7 @@ absl::StatusOr<bool> SqlSink::DeleteRun(const Activity& listed) {
       ABSL_ASSIGN_OR_RETURN(more, Write(sweep));
     }
   }
-  return deleted;
+  return absl::OkStatus();
 }
 
 }  // namespace opjudge

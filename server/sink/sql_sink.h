@@ -27,6 +27,7 @@ class SqlSink : public Sink {
                                OnPiece on_piece) final;
   absl::StatusOr<std::vector<Activity>> ListActivity() final;
   absl::StatusOr<bool> DeleteRun(const Activity& listed) override;
+  absl::Status FreeDeletedRuns() final;
 
  protected:
   using Work = absl::FunctionRef<absl::Status(sql::Connection&)>;
