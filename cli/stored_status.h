@@ -8,8 +8,7 @@ namespace opjudge {
 // The exit status that a stored run calls for.
 inline int ExitStatusOf(const RunTotals& totals) {
   if (totals.failed > 0) return kExitCallFailed;
-  const bool complete = totals.complete && totals.interrupted == 0;
-  return complete && totals.passed + totals.warned > 0 ? 0 : kExitMisusedOrIncomplete;
+  return totals.complete && totals.interrupted == 0 ? 0 : kExitMisusedOrIncomplete;
 }
 
 }  // namespace opjudge

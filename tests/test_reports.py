@@ -164,3 +164,15 @@ def test_the_map_shows_where_the_errors_lie_and_the_finding_what_sets_them_apart
     [cells] = data["maps"]
     assert (cells["shape"], cells["columns"]) == ([128, 128], 64)
     assert [cell for cell, ratio in enumerate(cells["ratios"]) if ratio > 1] == [31 * 64]
+
+
+@pytest.mark.parametrize(
+    ("flag", "status", "result"),
+    [("--overflow-only", 0, "pass"), ("--ops=sin,erfinv", 2, "incomplete")],
+)
+def test_runs_and_submit_agree_with_the_exit_status_of_run(flag, status, result):
+    job = harness.python("import torch; torch.ones(2).sin()")
+    harness.opjudge("run", flag, "--record=recording", "--", *job)
+    assert harness.opjudge("submit", "recording").returncode == status
+    assert json.loads(report("opjudge.db", "--format=json"))["totals"]["complete"] == (status == 0)
+    assert f" {result} " in harness.opjudge("runs").stdout

@@ -37,11 +37,12 @@ cc_library(
         ":names",
         ":outputs",
         ":overflows",
+        ":position",
         ":text",
         "//common:left_out_steps",
-        "//common:selection",
         "//proto:messages",
         "//server/sink:cause",
+        "//server/sink:census",
         "@conda//:absl",
     ],
 )
@@ -59,6 +60,7 @@ cc_library(
     deps = [
         ":json_writer",
         ":names",
+        ":origin_json",
         "//proto:messages",
         "@conda//:json",
     ],
@@ -70,7 +72,7 @@ cc_library(
     hdrs = ["stored_run.h"],
     deps = [
         ":json",
-        ":run_digest",
+        ":summarize",
         ":summary_json",
         "//server/sink:archive",
         "@conda//:absl",
@@ -81,13 +83,16 @@ cc_test(
     name = "report_test",
     size = "small",
     srcs = [
+        "difference_test.cc",
         "json_test.cc",
         "summary_test.cc",
     ],
     deps = [
+        ":difference",
         ":json",
         ":summary",
         ":text",
+        "//server/sink:sqlite_sink",
         "@conda//:absl",
         "@conda//:gtest",
         "@conda//:json",
@@ -114,24 +119,13 @@ cc_library(
 )
 
 cc_library(
-    name = "run_digest",
-    srcs = ["run_digest.cc"],
-    hdrs = ["run_digest.h"],
-    deps = [
-        ":outputs",
-        ":summary",
-        "//server/sink:archive",
-        "@conda//:absl",
-    ],
-)
-
-cc_library(
     name = "summary_json",
     srcs = ["summary_json.cc"],
     hdrs = ["summary_json.h"],
     deps = [
         ":json_writer",
         ":names",
+        ":origin_json",
         ":summary",
         "//server/sink:archive",
         "@conda//:json",
@@ -143,8 +137,8 @@ cc_library(
     srcs = ["junit.cc"],
     hdrs = ["junit.h"],
     deps = [
-        ":names",
-        ":run_digest",
+        ":breakdown",
+        ":summarize",
         ":text",
         "//server/sink:archive",
         "@conda//:absl",
@@ -157,8 +151,9 @@ cc_library(
     srcs = ["html.cc"],
     hdrs = ["html.h"],
     deps = [
+        ":breakdown",
         ":json",
-        ":run_digest",
+        ":summarize",
         ":summary_json",
         "//server/sink:archive",
         "@conda//:absl",
@@ -171,12 +166,13 @@ cc_library(
     hdrs = ["difference.h"],
     deps = [
         ":outputs",
-        ":run_digest",
+        ":summarize",
         ":summary",
         ":summary_json",
         ":text",
         "//server/sink:archive",
         "@conda//:absl",
+        "@conda//:json",
     ],
 )
 
@@ -193,7 +189,47 @@ cc_library(
     deps = [
         ":names",
         ":outputs",
+        ":position",
         "//common:loss_scaling",
         "//proto:messages",
+    ],
+)
+
+cc_library(
+    name = "breakdown",
+    srcs = ["breakdown.cc"],
+    hdrs = ["breakdown.h"],
+    deps = [
+        ":outputs",
+        ":text",
+        "//proto:messages",
+        "//server/sink:counts",
+    ],
+)
+
+cc_library(
+    name = "origin_json",
+    hdrs = ["origin_json.h"],
+    deps = [
+        ":json_writer",
+        ":names",
+        "//proto:messages",
+    ],
+)
+
+cc_library(
+    name = "position",
+    hdrs = ["position.h"],
+    deps = ["//proto:messages"],
+)
+
+cc_library(
+    name = "summarize",
+    srcs = ["summarize.cc"],
+    hdrs = ["summarize.h"],
+    deps = [
+        ":summary",
+        "//server/sink:archive",
+        "@conda//:absl",
     ],
 )

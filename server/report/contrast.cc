@@ -72,7 +72,8 @@ void Contrast::AddPass(const v1::Verdict& verdict) {
                   Key(op, Sizes(output.shape())), Key(op, verdict.strided_input())});
 }
 
-std::string Contrast::Describe(std::string_view op, const Traits& failing) const {
+std::string Contrast::Describe(std::string_view op, std::string_view verb,
+                               const Traits& failing) const {
   const size_t hash = absl::HashOf(op);
   const auto passes = passes_.find(hash);
   if (passes == passes_.end() || values_.size() >= kMaxRememberedValues) return "";
@@ -97,9 +98,8 @@ std::string Contrast::Describe(std::string_view op, const Traits& failing) const
   // Shapes differ by chance wherever something else does.
   if (traits.empty()) consider("with shape ", failing.shapes, FormatShape);
   if (traits.empty()) return "";
-  const uint64_t count = passes->second.count;
-  return absl::StrCat("fails only ", absl::StrJoin(traits, " and "), "; ", FormatCount(count),
-                      count == 1 ? " other call passes" : " other calls pass");
+  return absl::StrCat(verb, " only ", absl::StrJoin(traits, " and "), "; ",
+                      CountOf(passes->second.count, "other call passes", "other calls pass"));
 }
 
 }  // namespace opjudge

@@ -43,9 +43,9 @@ class Contrast {
  public:
   void AddPass(const v1::Verdict& verdict);
 
-  // Such as "fails only in bfloat16; 12 other calls pass". Empty if nothing
-  // separates the two, or if that is not certain.
-  std::string Describe(std::string_view op, const Traits& failing) const;
+  // Such as "fails only in bfloat16; 12 other calls pass", where `verb` is the first word. Empty if
+  // nothing separates the two, or if that is not certain.
+  std::string Describe(std::string_view op, std::string_view verb, const Traits& failing) const;
 
  private:
   struct Passes {

@@ -1,9 +1,9 @@
 #include "server/report/difference.h"
 
-#include <algorithm>
 #include <array>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -11,18 +11,21 @@
 #include "absl/strings/str_cat.h"
 #include "rapidjson/stringbuffer.h"
 #include "server/report/outputs.h"
-#include "server/report/run_digest.h"
+#include "server/report/summarize.h"
 #include "server/report/summary_json.h"
 #include "server/report/text.h"
 
 namespace opjudge {
 namespace {
 
-bool Has(const std::vector<FailureGroup>& findings, const FailureGroup& finding) {
-  return std::ranges::any_of(findings, [&](const FailureGroup& other) {
-    return other.first.op == finding.first.op && other.dtype == finding.dtype &&
-           other.cause == finding.cause;
-  });
+using Key = std::tuple<std::string_view, v1::Dtype, v1::Cause>;
+
+Key KeyOf(const FailureGroup& finding) { return {finding.first.op, finding.dtype, finding.cause}; }
+
+absl::flat_hash_set<Key> KeysOf(const std::vector<FailureGroup>& findings) {
+  absl::flat_hash_set<Key> keys;
+  for (const FailureGroup& finding : findings) keys.insert(KeyOf(finding));
+  return keys;
 }
 
 struct Section {
@@ -44,23 +47,35 @@ constexpr auto kSections = std::to_array<Section>({
 absl::StatusOr<Difference> Difference::Between(Archive& archive, const Run& run, const Run& other) {
   ABSL_ASSIGN_OR_RETURN(const Summary before, Summarize(archive, other));
   const std::vector<FailureGroup> earlier = before.Failures();
+  const absl::flat_hash_set<Key> earlier_keys = KeysOf(earlier);
+  // The verdicts decide what is gone, as a summary has room for only so many findings.
+  absl::flat_hash_set<Key> absent = earlier_keys;
   absl::flat_hash_set<std::pair<std::string_view, v1::Dtype>> unjudged;
   for (const FailureGroup& finding : earlier) unjudged.emplace(finding.first.op, finding.dtype);
-  const auto note_judged = [&](const Client&, const v1::Verdict& verdict) {
-    if (verdict.status() != v1::STATUS_SKIP)
-      unjudged.erase({verdict.origin().op(), FirstOutput(verdict).dtype()});
+  const auto note = [&](const Client&, const v1::Verdict& verdict) {
+    const std::string_view op = verdict.origin().op();
+    const v1::Dtype dtype = FirstOutput(verdict).dtype();
+    if (verdict.status() != v1::STATUS_SKIP) unjudged.erase({op, dtype});
+    if (verdict.status() == v1::STATUS_FAIL) absent.erase({op, dtype, verdict.cause()});
   };
-  ABSL_ASSIGN_OR_RETURN(const Summary after, Summarize(archive, run, note_judged));
+  ABSL_ASSIGN_OR_RETURN(const Summary after, Summarize(archive, run, note));
   const std::vector<FailureGroup> later = after.Failures();
+  const absl::flat_hash_set<Key> later_keys = KeysOf(later);
 
   Difference difference{run, other};
   for (const FailureGroup& finding : later) {
-    (Has(earlier, finding) ? difference.still : difference.fresh).push_back(finding);
+    (earlier_keys.contains(KeyOf(finding)) ? difference.still : difference.fresh)
+        .push_back(finding);
   }
   for (const FailureGroup& finding : earlier) {
-    if (Has(later, finding)) continue;
-    const bool judged = !unjudged.contains({finding.first.op, finding.dtype});
-    (judged ? difference.gone : difference.untested).push_back(finding);
+    if (later_keys.contains(KeyOf(finding))) continue;
+    if (!absent.contains(KeyOf(finding))) {
+      difference.still.push_back(finding);
+    } else if (unjudged.contains({finding.first.op, finding.dtype})) {
+      difference.untested.push_back(finding);
+    } else {
+      difference.gone.push_back(finding);
+    }
   }
   for (const auto& [name, summary] :
        {std::pair(run.name, &after), std::pair(other.name, &before)}) {

@@ -14,8 +14,9 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "server/report/breakdown.h"
 #include "server/report/json.h"
-#include "server/report/run_digest.h"
+#include "server/report/summarize.h"
 #include "server/report/summary_json.h"
 
 namespace opjudge {
@@ -48,10 +49,10 @@ void WriteShares(const char* key, const auto& shares, ReportWriter& json) {
     const auto& [name, share] = entry;
     json.StartObject();
     json.Field("name", name);
-    json.Field("pass", share.passed);
-    json.Field("warn", share.warned);
-    json.Field("fail", share.failed);
-    json.Field("skip", share.skipped);
+    json.Field("pass", share.counts.passed);
+    json.Field("warn", share.counts.warned);
+    json.Field("fail", share.counts.failed);
+    json.Field("skip", share.counts.skipped);
     json.Key("ratio");
     json.Number(share.largest_ratio);
     json.EndObject();

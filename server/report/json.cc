@@ -6,6 +6,7 @@
 #include "rapidjson/writer.h"
 #include "server/report/json_writer.h"
 #include "server/report/names.h"
+#include "server/report/origin_json.h"
 
 namespace opjudge {
 namespace {
@@ -18,10 +19,7 @@ constexpr size_t kLineBytes = 1024;
 void WriteOutput(const v1::Output& output, Writer& json) {
   json.StartObject();
   json.Field("dtype", EnumName(output.dtype()));
-  json.Key("shape");
-  json.StartArray();
-  for (const int64_t size : output.shape()) json.Int64(size);
-  json.EndArray();
+  json.Array("shape", output.shape(), [&](int64_t size) { json.Int64(size); });
   json.Key("metrics");
   json.StartObject();
   for (int i = 0; i < std::min(output.metrics_size(), output.values_size()); ++i) {
@@ -42,21 +40,14 @@ void AppendJsonLine(std::string_view client, const v1::Verdict& verdict, std::st
   const v1::Origin& origin = verdict.origin();
   json.StartObject();
   json.Field("id", CallId(client, origin.sequence()));
-  json.Field("rank", origin.rank());
-  json.Field("step", origin.step());
-  json.Field("op", origin.op());
-  json.Field("phase", EnumName(origin.phase()));
-  json.Field("module", origin.module());
-  json.Field("source", origin.source());
+  WriteOrigin(origin, json);
   json.Field("status", EnumName(verdict.status()));
   json.Field("cause", EnumName(verdict.cause()));
   json.Field("reason", verdict.reason());
   if (verdict.overflow() != v1::OVERFLOW_UNSPECIFIED)
     json.Field("overflow", EnumName(verdict.overflow()));
-  json.Key("outputs");
-  json.StartArray();
-  for (const v1::Output& output : verdict.outputs()) WriteOutput(output, json);
-  json.EndArray();
+  json.Array("outputs", verdict.outputs(),
+             [&](const v1::Output& output) { WriteOutput(output, json); });
   json.EndObject();
   out.append(line.GetString(), line.GetSize()).push_back('\n');
 }

@@ -10,8 +10,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "pugixml.hpp"
-#include "server/report/names.h"
-#include "server/report/run_digest.h"
+#include "server/report/breakdown.h"
+#include "server/report/summarize.h"
 #include "server/report/text.h"
 
 namespace opjudge {
@@ -33,21 +33,21 @@ pugi::xml_node AddCase(pugi::xml_node suite, std::string_view group, std::string
   return test;
 }
 
-void AddOperator(pugi::xml_node suite, std::string_view op, const Share& share,
+void AddOperator(pugi::xml_node suite, std::string_view op, const Counts& counts,
                  const std::vector<const FailureGroup*>& findings) {
   pugi::xml_node test = AddCase(suite, "opjudge.operators", op);
-  if (share.failed > 0) {
+  if (counts.failed > 0) {
     const pugi::xml_node failure = test.append_child("failure");
     Set(failure, "message", findings.empty() ? "a call failed" : findings.front()->first.reason);
     std::string details;
     for (const FailureGroup* finding : findings) details += RenderFinding(*finding, "FAIL");
     failure.text() = ForXml(details).c_str();
-  } else if (share.passed + share.warned == 0) {
+  } else if (counts.judged() == 0) {
     Set(test.append_child("skipped"), "message", "none of its calls could be judged");
   }
   test.append_child("system-out").text() =
-      absl::StrCat(share.passed, " passed, ", share.warned, " warned, ", share.failed, " failed, ",
-                   share.skipped, " skipped")
+      absl::StrCat(counts.passed, " passed, ", counts.warned, " warned, ", counts.failed,
+                   " failed, ", counts.skipped, " skipped")
           .c_str();
 }
 
@@ -68,7 +68,8 @@ absl::Status WriteJunitReport(Archive& archive, const Run& run, std::ostream& ou
   pugi::xml_node whole = AddCase(suite, "opjudge.run", "the check is complete");
   if (!summary.complete())
     Set(whole.append_child("error"), "message", absl::StrJoin(summary.Gaps(), ". "));
-  for (const auto& [op, share] : breakdown.operators) AddOperator(suite, op, share, findings[op]);
+  for (const auto& [op, share] : breakdown.operators)
+    AddOperator(suite, op, share.counts, findings[op]);
 
   for (const auto& [attribute, path] :
        {std::pair("tests", "testcase"), std::pair("failures", "*/failure"),

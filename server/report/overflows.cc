@@ -6,15 +6,15 @@
 #include "common/loss_scaling.h"
 #include "server/report/names.h"
 #include "server/report/outputs.h"
+#include "server/report/position.h"
 
 namespace opjudge {
 namespace {
 
 constexpr size_t kMaxGroups = 2048;
 
-auto PositionOf(const FirstOverflow& call) {
-  return std::tuple(call.origin.step(), call.origin.sequence(), call.origin.rank(),
-                    std::string_view(call.id));
+auto SortKey(const FirstOverflow& call) {
+  return std::pair(PositionOf(call.origin), std::string_view(call.id));
 }
 
 }  // namespace
@@ -49,7 +49,7 @@ void Overflows::Add(std::string_view client, const v1::Verdict& verdict) {
   FirstOverflow& first = firsts_[key];
   FirstOverflow call{CallId(client, origin.sequence()), origin, FirstOutput(verdict).dtype(), kind,
                      first.count};
-  if (first.count == 0 || PositionOf(call) < PositionOf(first)) first = std::move(call);
+  if (first.count == 0 || SortKey(call) < SortKey(first)) first = std::move(call);
   ++first.count;
 }
 
@@ -58,7 +58,7 @@ std::vector<FirstOverflow> Overflows::Firsts() const {
   for (const auto& [key, first] : firsts_) {
     if (!scales_loss_ || !std::get<bool>(key)) firsts.push_back(first);
   }
-  std::ranges::sort(firsts, {}, PositionOf);
+  std::ranges::sort(firsts, {}, SortKey);
   return firsts;
 }
 

@@ -4,7 +4,7 @@
 
 #include "absl/status/status_macros.h"
 #include "server/report/json.h"
-#include "server/report/run_digest.h"
+#include "server/report/summarize.h"
 #include "server/report/summary_json.h"
 
 namespace opjudge {

@@ -12,7 +12,7 @@ namespace opjudge {
 // The summary that `opjudge run` ends with.
 absl::Status WriteTextReport(Archive& archive, const Run& run, bool colour, std::ostream& out);
 
-// One object with `run`, `verdicts`, `totals`, `failures` and `skips`.
+// One object with `run`, `verdicts` and the members of WriteSummary.
 absl::Status WriteJsonReport(Archive& archive, const Run& run, std::ostream& out);
 
 }  // namespace opjudge

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <functional>
+#include <limits>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "common/selection.h"
 #include "server/report/names.h"
 #include "server/report/outputs.h"
 #include "server/report/text.h"
@@ -17,20 +16,15 @@ namespace {
 constexpr size_t kMaxGroups = 2048;
 constexpr size_t kMaxDetails = 32768;  // places, ranks and skipped operators, of all groups
 constexpr size_t kMaxLastCalls = 8;
-constexpr size_t kMaxNameBytes = 400;
 constexpr size_t kMaxReasonBytes = 600;
-
-CallPosition PositionOf(const v1::Origin& origin) {
-  return {origin.step(), origin.sequence(), origin.rank()};
-}
 
 void KeepEarlier(FirstCall& first, std::string_view client, const v1::Verdict& verdict) {
   const v1::Origin& origin = verdict.origin();
   const CallPosition position = PositionOf(origin);
   if (position > first.position) return;
-  std::string id = CallId(Shorten(client, kMaxNameBytes), origin.sequence());
+  std::string id = CallId(Shorten(client, kShownNameBytes), origin.sequence());
   if (position == first.position && !first.id.empty() && id >= first.id) return;
-  first = {position, std::move(id), Shorten(origin.op(), kMaxNameBytes),
+  first = {position, std::move(id), Shorten(origin.op(), kShownNameBytes),
            Shorten(verdict.reason(), kMaxReasonBytes)};
 }
 
@@ -82,36 +76,24 @@ std::vector<std::pair<std::string_view, uint64_t>> SkipGroup::SortedOperators() 
 }
 
 void Summary::AddVerdict(std::string_view client, const v1::Verdict& verdict) {
+  Count(verdict);
   overflows_.Add(client, verdict);
   if (verdict.status() == v1::STATUS_PASS) {
-    ++passed_;
     contrast_.AddPass(verdict);
   } else if (verdict.status() == v1::STATUS_FAIL) {
-    ++failed_;
     AddTo(failures_, client, verdict);
   } else if (verdict.status() == v1::STATUS_WARN) {
-    ++warned_;
     AddTo(warnings_, client, verdict);
   } else {
-    // A status that this version does not know must not count as a pass.
     AddSkip(client, verdict);
   }
 }
 
 void Summary::AddClient(const v1::Account* account) {
-  if (account == nullptr) {
-    ++unclosed_clients_;
-    return;
-  }
-  captured_ += account->captured();
+  AddAccount(account);
+  if (account == nullptr) return;
   for (const v1::Tally& tally : account->tallies()) {
-    if (tally.kind() == v1::TALLY_KIND_LOSS_SCALING) {
-      overflows_.NoteLossScaling();
-      continue;
-    }
-    std::pair key(tally.kind(), Shorten(tally.what(), kMaxNameBytes));
-    if (!tallies_.contains(key) && !ReserveDetail()) key.second = "others";
-    tallies_[key] += tally.count();
+    if (tally.kind() == v1::TALLY_KIND_LOSS_SCALING) overflows_.NoteLossScaling();
   }
   if (account->has_last_call()) {
     last_calls_.push_back({account->last_call(), account->last_call_returned()});
@@ -122,91 +104,14 @@ void Summary::AddClient(const v1::Account* account) {
   }
 }
 
-uint64_t Summary::Total(v1::TallyKind kind) const {
-  uint64_t total = 0;
-  for (const auto& [key, count] : tallies_) total += key.first == kind ? count : 0;
-  return total;
-}
-
-uint64_t Summary::calls() const {
-  return Accounted() + undelivered() + Total(v1::TALLY_KIND_FILTERED) +
-         Total(v1::TALLY_KIND_NOT_VISIBLE) + Total(v1::TALLY_KIND_CPU_FALLBACK) +
-         Total(v1::TALLY_KIND_NO_OVERFLOW);
-}
-
-std::vector<Unchecked> Summary::UncheckedCounts() const {
-  std::vector<Unchecked> counts;
-  for (const auto& [key, count] : tallies_) {
-    if (key.first != v1::TALLY_KIND_FILTER_MATCH) counts.push_back({key.first, key.second, count});
-  }
-  std::ranges::stable_sort(counts, [](const Unchecked& a, const Unchecked& b) {
-    return std::pair(a.kind, b.count) < std::pair(b.kind, a.count);
-  });
-  return counts;
-}
-
-uint64_t Summary::Accounted() const {
-  return judged() + skipped_ + recorded_ + judged_earlier_ + Total(v1::TALLY_KIND_STALLED);
-}
-
-uint64_t Summary::undelivered() const { return captured_ - std::min(captured_, Accounted()); }
-
-std::vector<std::string> Summary::Gaps() const {
-  const auto count = [](uint64_t number, std::string_view one, std::string_view many) {
-    return absl::StrCat(FormatCount(number), " ", number == 1 ? one : many);
-  };
-  std::vector<std::string> gaps;
-  if (undelivered() > 0) {
-    gaps.push_back(absl::StrCat(unclosed_clients_ > 0 ? "at least " : "",
-                                count(undelivered(), "call was", "calls were"),
-                                " captured but undelivered"));
-  }
-  if (const uint64_t stalled = Total(v1::TALLY_KIND_STALLED); stalled > 0) {
-    gaps.push_back(absl::StrCat(count(stalled, "call", "calls"),
-                                " went unchecked, as the training could be held back no longer; "
-                                "check on the server, or raise --max-stall or --max-spill"));
-  }
-  if (unclosed_clients_ > 0) {
-    gaps.push_back(absl::StrCat(count(unclosed_clients_, "process has", "processes have"),
-                                " not finished, so calls may be missing"));
-  }
-  if (interrupted_ > 0) {
-    gaps.push_back(absl::StrCat(count(interrupted_, "call was", "calls were"),
-                                " skipped because of a crash, a time-out or a resource limit"));
-  }
-  if (const uint64_t lost = Total(v1::TALLY_KIND_REPLACEMENT_LOST); lost > 0) {
-    gaps.push_back(absl::StrCat(count(lost, "call", "calls"),
-                                " kept the device's result despite --fix, as the server's answer "
-                                "did not come; check on the server"));
-  }
-  if (Total(v1::TALLY_KIND_NOT_REPLACEABLE) > 0 && Total(v1::TALLY_KIND_REPLACED) == 0) {
-    gaps.emplace_back(
-        "--fix replaced nothing, as the server has no reference for those calls; "
-        "add a --plugin, or --self-check improve_precision");
-  }
-  std::vector<std::string> idle;
-  for (const auto& [key, matches] : tallies_) {
-    if (key.first == v1::TALLY_KIND_FILTER_MATCH && matches == 0) idle.push_back(key.second);
-  }
-  if (!idle.empty()) {
-    gaps.push_back(absl::StrCat("no call matched ", Printable(absl::StrJoin(idle, ", ")),
-                                "; correct or drop the filter"));
-  }
-  if (judged() + recorded_ + judged_earlier_ + Total(v1::TALLY_KIND_NO_OVERFLOW) == 0) {
-    const bool on_cpu = tallies_.contains({v1::TALLY_KIND_FILTERED, std::string(kCpuOnlyCalls)});
-    gaps.push_back(absl::StrCat("no call was judged",
-                                on_cpu ? "; add --include-cpu to judge calls on the CPU" : ""));
-  }
-  return gaps;
-}
-
-std::vector<FailureGroup> Summary::Findings(const FailureGroups& groups) const {
+std::vector<FailureGroup> Summary::Findings(const FailureGroups& groups,
+                                            std::string_view verb) const {
   std::vector<FailureGroup> findings;
   for (const FailureGroup* group :
        SortedGroups(groups, [](const FailureGroup* group) { return group->first.position; })) {
     findings.push_back(*group);
     findings.back().contrast =
-        contrast_.Describe(group->first.op, TraitsOfAll(groups, group->first.op));
+        contrast_.Describe(group->first.op, verb, TraitsOfAll(groups, group->first.op));
     if (const std::string& id = group->first_kept.id; !id.empty()) {
       findings.back().repro_command =
           absl::StrCat("opjudge repro ", id, source_flags_, " --out repro-", id);
@@ -229,7 +134,7 @@ void Summary::AddTo(FailureGroups& groups, std::string_view client, const v1::Ve
   const v1::Origin& origin = verdict.origin();
   const v1::Dtype dtype = FirstOutput(verdict).dtype();
   FailureGroup* group =
-      FindGroup(groups, {Shorten(origin.op(), kMaxNameBytes), dtype, verdict.cause()});
+      FindGroup(groups, {Shorten(origin.op(), kShownNameBytes), dtype, verdict.cause()});
   if (group == nullptr) return;
   const bool is_new = group->count++ == 0;
   group->dtype = dtype;
@@ -244,7 +149,7 @@ void Summary::AddTo(FailureGroups& groups, std::string_view client, const v1::Ve
     group->error_map = verdict.error_map();
   }
 
-  Place place{Shorten(origin.module(), kMaxNameBytes), Shorten(origin.source(), kMaxNameBytes),
+  Place place{Shorten(origin.module(), kShownNameBytes), Shorten(origin.source(), kShownNameBytes),
               origin.phase()};
   if (const auto known = group->places.find(place); known != group->places.end()) {
     known->second = std::min(known->second, PositionOf(origin));
@@ -262,15 +167,13 @@ void Summary::AddTo(FailureGroups& groups, std::string_view client, const v1::Ve
 }
 
 void Summary::AddSkip(std::string_view client, const v1::Verdict& verdict) {
-  ++skipped_;
-  if (LeavesCheckIncomplete(verdict.cause())) ++interrupted_;
   SkipGroup* group = FindGroup(skips_, verdict.cause());
   if (group == nullptr) return;
   const bool is_new = group->count++ == 0;
   group->cause = verdict.cause();
   KeepEarlier(group->first, client, verdict);
 
-  std::string op = Shorten(verdict.origin().op(), kMaxNameBytes);
+  std::string op = Shorten(verdict.origin().op(), kShownNameBytes);
   if (is_new || group->operators.contains(op) || ReserveDetail()) {
     ++group->operators[std::move(op)];
   } else {

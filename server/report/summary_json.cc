@@ -3,6 +3,7 @@
 #include <string>
 
 #include "server/report/names.h"
+#include "server/report/origin_json.h"
 
 namespace opjudge {
 namespace {
@@ -71,15 +72,6 @@ void WriteUnchecked(const Unchecked& item, ReportWriter& json) {
   json.Field("what", item.what);
   json.Field("count", item.count);
   json.EndObject();
-}
-
-void WriteOrigin(const v1::Origin& origin, ReportWriter& json) {
-  json.Field("rank", origin.rank());
-  json.Field("step", origin.step());
-  json.Field("op", origin.op());
-  json.Field("phase", EnumName(origin.phase()));
-  json.Field("module", origin.module());
-  json.Field("source", origin.source());
 }
 
 void WriteOverflow(const FirstOverflow& first, ReportWriter& json) {

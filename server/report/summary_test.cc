@@ -127,6 +127,35 @@ TEST(SummaryTest, SaysWhatSeparatesTheFailingCalls) {
   EXPECT_EQ(contrast([](int) { return true; }), "");
 }
 
+TEST(SummaryTest, AWarningIsNotSaidToFail) {
+  std::vector<v1::Verdict> verdicts;
+  for (const v1::Status status : {v1::STATUS_PASS, v1::STATUS_WARN, v1::STATUS_FAIL}) {
+    verdicts.push_back(MakeVerdict(0, "op", status));
+    verdicts.back().mutable_origin()->set_rank(verdicts.size());
+  }
+  const Summary summary = Summarize(verdicts);
+  EXPECT_EQ(summary.Warnings().at(0).contrast, "warns only on rank 2; 1 other call passes");
+  EXPECT_EQ(summary.Failures().at(0).contrast, "fails only on rank 3; 1 other call passes");
+}
+
+TEST(SummaryTest, ManyPlacesHideNoIdleFilter) {
+  Summary summary;
+  for (int i = 0; i < 40'000; ++i) {
+    v1::Verdict verdict = MakeVerdict(i, "op", v1::STATUS_WARN);
+    verdict.mutable_origin()->set_module(absl::StrCat(i));
+    summary.AddVerdict("c0", verdict);
+  }
+  v1::Account account;
+  for (const int matches : {0, 1}) {
+    v1::Tally& tally = *account.add_tallies();
+    tally.set_kind(v1::TALLY_KIND_FILTER_MATCH);
+    tally.set_what(absl::StrCat("--ranks ", matches));
+    tally.set_count(matches);
+  }
+  summary.AddClient(&account);
+  EXPECT_THAT(summary.Gaps(), ElementsAre(HasSubstr("no call matched --ranks 0;")));
+}
+
 TEST(SummaryTest, NamesEachGap) {
   const v1::Verdict pass = MakeVerdict(0, "op", v1::STATUS_PASS);
   EXPECT_TRUE(Summarize(Example()).complete());

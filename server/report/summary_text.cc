@@ -47,7 +47,7 @@ std::span<const T> Head(const std::vector<T>& items, size_t count) {
 }
 
 std::string Counted(uint64_t count, std::string_view noun) {
-  return absl::StrCat(FormatCount(count), " ", noun, count == 1 ? "" : "s");
+  return CountOf(count, noun, absl::StrCat(noun, "s"));
 }
 
 // `uncounted` says that there are others beyond `hidden`.

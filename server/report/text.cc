@@ -64,4 +64,8 @@ std::string FormatCount(uint64_t count) {
   return absl::StrCat(FormatCount(count / 1000), ",", absl::Dec(count % 1000, absl::kZeroPad3));
 }
 
+std::string CountOf(uint64_t count, std::string_view one, std::string_view many) {
+  return absl::StrCat(FormatCount(count), " ", count == 1 ? one : many);
+}
+
 }  // namespace opjudge

@@ -7,6 +7,9 @@
 
 namespace opjudge {
 
+// Summaries shorten a name to this size.
+inline constexpr size_t kShownNameBytes = 400;
+
 bool IsUtf8(std::string_view text);
 
 // Writes each byte that is not part of valid UTF-8 as \xNN.
@@ -20,5 +23,8 @@ std::string Shorten(std::string_view text, size_t max_bytes);
 
 // "12,345".
 std::string FormatCount(uint64_t count);
+
+// "1 call was", or "1,200 calls were".
+std::string CountOf(uint64_t count, std::string_view one, std::string_view many);
 
 }  // namespace opjudge

@@ -64,7 +64,8 @@ cc_library(
     ],
     visibility = ["//visibility:private"],
     deps = [
-        ":cause",
+        ":census",
+        ":counts",
         ":evidence",
         ":sink",
         ":sql",
@@ -188,6 +189,7 @@ cc_library(
     name = "archive",
     hdrs = ["archive.h"],
     deps = [
+        ":counts",
         "//proto:messages",
         "@conda//:absl",
     ],
@@ -227,4 +229,26 @@ cc_library(
     name = "forwarding_sink",
     hdrs = ["forwarding_sink.h"],
     deps = [":sink"],
+)
+
+cc_library(
+    name = "census",
+    srcs = ["census.cc"],
+    hdrs = ["census.h"],
+    deps = [
+        ":counts",
+        "//common:selection",
+        "//proto:messages",
+        "//server/report:text",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "counts",
+    hdrs = ["counts.h"],
+    deps = [
+        ":cause",
+        "//proto:messages",
+    ],
 )

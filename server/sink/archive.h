@@ -14,6 +14,7 @@
 #include "proto/opjudge/v1/account.pb.h"
 #include "proto/opjudge/v1/evidence.pb.h"
 #include "proto/opjudge/v1/verdict.pb.h"
+#include "server/sink/counts.h"
 
 namespace opjudge {
 
@@ -27,15 +28,9 @@ struct Run {
   absl::Time started;
 };
 
-struct RunTotals {
+struct RunTotals : Counts {
   Run run;
-  uint64_t passed = 0;
-  uint64_t warned = 0;
-  uint64_t failed = 0;
-  uint64_t skipped = 0;
-  // Those of the skips that leave the check incomplete.
-  uint64_t interrupted = 0;
-  // Every client has closed, and each call that it captured has its verdict.
+  // As Census has it.
   bool complete = false;
 };
 

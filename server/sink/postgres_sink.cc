@@ -104,9 +104,9 @@ absl::StatusOr<size_t> InsertSome(sql::Connection& database, std::span<Sink::Ent
 absl::Status AddToClients(sql::Connection& database, std::span<const Sink::Entry> entries,
                           const BytesOfClients& added_bytes) {
   Rows<7> rows;
-  for (const auto& [client, counts] : sql::CountNew(entries)) {
-    rows.Add({client, counts.passed, counts.warned, counts.failed, counts.skipped,
-              counts.interrupted, added_bytes.at(client)});
+  for (const auto& [client, passed, warned, failed, skipped, interrupted] :
+       sql::CountNew(entries)) {
+    rows.Add({client, passed, warned, failed, skipped, interrupted, added_bytes.at(client)});
   }
   std::set<int64_t> runs;
   ABSL_RETURN_IF_ERROR(database.Run(

@@ -30,8 +30,9 @@ v1::ListRunsResponse ToMessage(const RunTotals& totals) {
 }
 
 RunTotals FromMessage(const v1::ListRunsResponse& message) {
-  return {FromMessage(message.run()), message.passed(),      message.warned(),  message.failed(),
-          message.skipped(),          message.interrupted(), message.complete()};
+  const Counts counts{message.passed(), message.warned(), message.failed(), message.skipped(),
+                      message.interrupted()};
+  return {counts, FromMessage(message.run()), message.complete()};
 }
 
 }  // namespace opjudge

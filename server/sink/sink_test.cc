@@ -97,15 +97,47 @@ TEST_F(SinkTest, AReaderHoldsNoWriterUp) {
 TEST_F(SinkTest, CompleteOnceClosedWithEveryVerdict) {
   const auto sink = Open();
   const Sink::ClientKey client = Join(*sink, "run", "a");
+  ASSERT_EQ(AppendOne(*sink, client, MakeVerdict(0)), absl::OkStatus());
   EXPECT_FALSE(sink->ListRuns()->at(0).complete);
   v1::Account account;
-  ASSERT_EQ(sink->CloseClient(client, account), absl::OkStatus());
-  EXPECT_TRUE(sink->ListRuns()->at(0).complete);
-  account.set_captured(1);
+  account.set_captured(2);
   ASSERT_EQ(sink->CloseClient(client, account), absl::OkStatus());
   EXPECT_FALSE(sink->ListRuns()->at(0).complete);
-  ASSERT_EQ(AppendOne(*sink, client, MakeVerdict(0)), absl::OkStatus());
+  ASSERT_EQ(AppendOne(*sink, client, MakeVerdict(1)), absl::OkStatus());
   EXPECT_TRUE(sink->ListRuns()->at(0).complete);
+}
+
+TEST_F(SinkTest, AListedRunIsAsCompleteAsItsSummary) {
+  struct Case {
+    bool has_verdict;
+    v1::TallyKind kind;
+    uint64_t count;
+    bool complete;
+  };
+  const auto sink = Open();
+  std::vector<bool> expected;
+  for (const auto& [has_verdict, kind, count, complete] :
+       {Case{true, v1::TALLY_KIND_FILTER_MATCH, 0, false},
+        Case{true, v1::TALLY_KIND_FILTER_MATCH, 1, true},
+        Case{true, v1::TALLY_KIND_REPLACEMENT_LOST, 1, false},
+        Case{false, v1::TALLY_KIND_NO_OVERFLOW, 1, true},
+        Case{false, v1::TALLY_KIND_FILTERED, 1, false}}) {
+    const std::string name = absl::StrCat(expected.size());
+    const Sink::ClientKey client = Join(*sink, name, name);
+    if (has_verdict) {
+      ASSERT_EQ(AppendOne(*sink, client, MakeVerdict(0)), absl::OkStatus());
+    }
+    v1::Account account;
+    v1::Tally& tally = *account.add_tallies();
+    tally.set_kind(kind);
+    tally.set_count(count);
+    ASSERT_EQ(sink->CloseClient(client, account), absl::OkStatus());
+    expected.push_back(complete);
+  }
+  const std::vector<RunTotals> runs = sink->ListRuns().value();
+  std::vector<bool> listed(runs.size());
+  for (size_t i = 0; i < runs.size(); ++i) listed[i] = runs[i].complete;
+  EXPECT_EQ(listed, expected);
 }
 
 TEST_F(SinkTest, RunsKeepTheirFirstDescriptionAndTheirClients) {

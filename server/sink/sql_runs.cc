@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/run_name.h"
+#include "server/sink/census.h"
 #include "server/sink/sql_evidence.h"
 
 namespace opjudge::sql {
@@ -116,27 +117,32 @@ absl::StatusOr<Run> FindRun(Connection& database, const Viewer& viewer, std::str
 absl::StatusOr<std::vector<RunTotals>> ListRuns(Connection& database, const Viewer& viewer) {
   std::vector<RunTotals> runs;
   std::optional<int64_t> last_key;
+  Census census;
+  const auto finish_run = [&] {
+    if (!runs.empty()) runs.back().complete &= std::exchange(census, {}).complete();
+  };
   ABSL_RETURN_IF_ERROR(database.Query(
       "SELECT owner, name, standard, command, started, run.key, passed, warned, failed, skipped, "
       "interrupted, account FROM run LEFT JOIN client ON client.run = run.key "
       "WHERE ?1 OR owner = ?2 ORDER BY started, run.key",
       [&](const Row& row) {
         if (std::exchange(last_key, row.Integer(5)) != row.Integer(5)) {
-          runs.push_back({.run = ToRun(row), .complete = true});
+          finish_run();
+          runs.push_back({Counts(), ToRun(row), /*complete=*/true});
         }
-        RunTotals& totals = runs.back();
-        totals.passed += row.Integer(6);
-        totals.warned += row.Integer(7);
-        totals.failed += row.Integer(8);
-        totals.skipped += row.Integer(9);
-        totals.interrupted += row.Integer(10);
+        const auto count = [&](int column) { return static_cast<uint64_t>(row.Integer(column)); };
+        const Counts counts{count(6), count(7), count(8), count(9), count(10)};
         v1::Account account;
         if (!account.ParseFromString(row.Text(11))) return database.Damaged();
-        const uint64_t verdicts = row.Integer(6) + row.Integer(7) + row.Integer(8) + row.Integer(9);
-        if (row.IsNull(11) || verdicts < account.captured()) totals.complete = false;
+        runs.back().Add(counts);
+        // Unlike the census's sums, this holds each client to its own account.
+        runs.back().complete &= counts.judged() + counts.skipped >= account.captured();
+        census.Count(counts);
+        census.AddAccount(row.IsNull(11) ? nullptr : &account);
         return absl::OkStatus();
       },
       viewer.sees_all, viewer.name));
+  finish_run();
   return runs;
 }
 

@@ -1,10 +1,11 @@
 #include "server/sink/sql_verdicts.h"
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "server/sink/cause.h"
+#include "server/sink/counts.h"
 #include "server/sink/sql_runs.h"
 
 namespace opjudge::sql {
@@ -67,23 +68,20 @@ VerdictEncoder::Columns VerdictEncoder::Encode(const Sink::Entry& entry) {
           Bytes{bytes_}};
 }
 
-std::map<Sink::ClientKey, Counts> CountNew(std::span<const Sink::Entry> entries) {
+std::vector<Increments> CountNew(std::span<const Sink::Entry> entries) {
   std::map<Sink::ClientKey, Counts> added;
   for (const auto& [client, verdict, is_new] : entries) {
-    if (!is_new) continue;
-    Counts& counts = added[client];
-    if (verdict->status() == v1::STATUS_PASS) {
-      ++counts.passed;
-    } else if (verdict->status() == v1::STATUS_WARN) {
-      ++counts.warned;
-    } else if (verdict->status() == v1::STATUS_FAIL) {
-      ++counts.failed;
-    } else {
-      ++counts.skipped;
-      if (LeavesCheckIncomplete(verdict->cause())) ++counts.interrupted;
-    }
+    if (is_new) added[client].Add(*verdict);
   }
-  return added;
+  const auto number = [](uint64_t count) { return static_cast<int64_t>(count); };
+  std::vector<Increments> increments;
+  increments.reserve(added.size());
+  for (const auto& [client, counts] : added) {
+    increments.push_back({client, number(counts.passed), number(counts.warned),
+                          number(counts.failed), number(counts.skipped),
+                          number(counts.interrupted)});
+  }
+  return increments;
 }
 
 absl::Status TakeStoredVerdicts(Connection& database, std::span<const Sink::Entry> entries) {

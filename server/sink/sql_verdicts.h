@@ -3,23 +3,14 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "server/sink/sink.h"
 #include "server/sink/sql.h"
 
 namespace opjudge::sql {
-
-// Of a client's verdicts.
-struct Counts {
-  int64_t passed = 0;
-  int64_t warned = 0;
-  int64_t failed = 0;
-  int64_t skipped = 0;
-  int64_t interrupted = 0;
-};
 
 class VerdictEncoder {
  public:
@@ -35,8 +26,11 @@ class VerdictEncoder {
   std::string bytes_;
 };
 
-// Of the entries that are new.
-std::map<Sink::ClientKey, Counts> CountNew(std::span<const Sink::Entry> entries);
+// A client's key, and what to add to its `passed`, `warned`, `failed`, `skipped` and `interrupted`.
+using Increments = std::array<int64_t, 6>;
+
+// For each client that has new entries, in the order of their keys.
+std::vector<Increments> CountNew(std::span<const Sink::Entry> entries);
 
 // Changes each entry that is not new to the verdict that is stored.
 absl::Status TakeStoredVerdicts(Connection& database, std::span<const Sink::Entry> entries);

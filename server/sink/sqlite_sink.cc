@@ -46,11 +46,12 @@ class SqliteSink final : public SqlSink {
                        encoder.Encode(entry), sql::Connection::Ignore));
       entry.is_new = database.changed();
     }
-    for (const auto& [client, counts] : sql::CountNew(entries)) {
+    for (const auto& [client, passed, warned, failed, skipped, interrupted] :
+         sql::CountNew(entries)) {
       ABSL_RETURN_IF_ERROR(database.Execute(
           "UPDATE client SET passed = passed + ?, warned = warned + ?, failed = failed + ?, "
           "skipped = skipped + ?, interrupted = interrupted + ? WHERE key = ?",
-          counts.passed, counts.warned, counts.failed, counts.skipped, counts.interrupted, client));
+          passed, warned, failed, skipped, interrupted, client));
       ABSL_RETURN_IF_ERROR(MarkUpdated(database, client));
     }
     return absl::OkStatus();

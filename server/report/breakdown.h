@@ -1,4 +1,3 @@
-// A stored run, summed up in one pass and in memory that does not grow with it.
 #pragma once
 
 #include <array>
@@ -9,31 +8,20 @@
 #include <string>
 #include <string_view>
 
-#include "absl/functional/function_ref.h"
-#include "absl/status/statusor.h"
-#include "server/report/summary.h"
-#include "server/sink/archive.h"
+#include "proto/opjudge/v1/verdict.pb.h"
+#include "server/sink/counts.h"
 
 namespace opjudge {
 
-// `visit` sees each verdict on the way.
-absl::StatusOr<Summary> Summarize(
-    Archive& archive, const Run& run,
-    absl::FunctionRef<void(const Client&, const v1::Verdict&)> visit = [](auto&&...) {});
-
 // The verdicts of one operator, module or stretch of steps.
 struct Share {
-  void Add(const v1::Verdict& verdict);
   void Add(const Share& other);
 
-  uint64_t passed = 0;
-  uint64_t warned = 0;
-  uint64_t failed = 0;
-  uint64_t skipped = 0;
+  Counts counts;
   double largest_ratio = 0;
 };
 
-// A run's verdicts by operator, module, step and ratio.
+// A run's verdicts by operator, module, step and ratio, in bounded memory.
 struct Breakdown {
   // Names past this many are counted together.
   static constexpr size_t kMaxNames = 20'000;
