@@ -1,11 +1,11 @@
 """Reproducers: each kind of fault exits with 1 while it is there, and with 0 once it is fixed."""
 
 import contextlib
-import io
 import json
 import random
 import re
 import runpy
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -20,6 +20,7 @@ import opjudge
 from programs.faults import faulty_tanh, overridden
 
 aten = torch.ops.aten
+IMPORTS = f"import sys; sys.path.append({str(harness.PROGRAMS)!r}); import faults, torch\n"
 
 
 def failures(work, **options):
@@ -39,7 +40,6 @@ def status_of(script, *words):
     with (
         mock.patch.object(sys, "argv", [str(script), *words]),
         mock.patch.object(sys, "path", [*sys.path]),
-        contextlib.redirect_stdout(io.StringIO()),
         pytest.raises(SystemExit) as ended,
     ):
         runpy.run_path(str(script), run_name="__main__")
@@ -92,6 +92,8 @@ FAULTS = {
     "inexact": ("flip", lambda x, dims: x.clone(), lambda: X.flip(0)),
     "integer": ("flip", lambda x, dims: x + 1, lambda: (torch.arange(4) + 2**60).flip(0)),
     "complex": ("tanh", lambda x: right_tanh(x) * 1.01, lambda: torch.complex(X, X / 9).tanh()),
+    "one_tensor_twice": ("hypot", lambda a, b: a + b, lambda: X.hypot(X)),
+    "no_dimension": ("tanh", lambda x: right_tanh(x) * 1.01, X[0, 0].tanh),
     "structure": ("tanh", lambda x: right_tanh(x)[1:], X.tanh),
     "contract": ("tanh", scribbling_tanh, lambda: X.clone().tanh()),
     "in_place": ("tanh_", lambda x: x.copy_(right_tanh(x) * 1.01), lambda: X.clone().tanh_()),
@@ -112,9 +114,18 @@ def test_the_script_fails_until_the_kernel_is_fixed(kind):
     assert status_of(script) == 0
 
 
+def test_an_integer_whose_sign_bit_is_wrong_is_a_fault(capsys):
+    x = torch.full((4,), 2**60)
+    with overridden("flip", lambda x, dims: x + 1):
+        script = write(failures(lambda: x.flip(0))[0].id)
+        assert status_of(script) == 1
+    assert f"is {2**60 + 1}, expected {2**60} " in capsys.readouterr().out
+    with overridden("flip", lambda x, dims: x | -(2**63)):
+        assert status_of(script) == 1
+
+
 def test_a_vendor_needs_nothing_of_opjudge():
-    job = f"import sys; sys.path.append({str(harness.PROGRAMS)!r}); import faults, torch\n"
-    job += "planted = faults.faulty_tanh(); planted.__enter__()\n"
+    job = IMPORTS + "planted = faults.faulty_tanh(); planted.__enter__()\n"
     Path("driver.py").write_text(job)
     result = harness.run(harness.python(job + "torch.linspace(1, 2, 12).view(3, 4).tanh()"))
     command = re.search(r"to reproduce: opjudge (.*)", result.stderr)[1].split()
@@ -221,8 +232,8 @@ def test_a_call_that_was_not_kept_names_one_that_was():
 
 
 def test_the_cap_holds_and_leaves_room_for_other_findings():
-    job = f"import sys; sys.path.append({str(harness.PROGRAMS)!r}); import faults, torch\n"
-    job += "with faults.faulty_tanh():\n  for dtype in [torch.float32] * 3 + [torch.float64]:\n"
+    job = IMPORTS + "with faults.faulty_tanh():\n"
+    job += "  for dtype in [torch.float32] * 3 + [torch.float64]:\n"
     job += "    torch.ones(20_000, dtype=dtype).tanh()\n  torch.ones(10**6).half().tanh()"
     result = harness.run(harness.python(job), "--max-evidence=1500KiB", "--workers=1")
     report = json.loads(harness.opjudge("report", "--format=json").stdout)
@@ -250,3 +261,11 @@ def test_a_server_gives_tensors_to_their_owner_and_to_readers_alone(lab):
     assert asked[0].stderr.replace(call, absent) == asked[1].stderr
     with faulty_tanh():
         assert status_of(Path("red/repro.py")) == 1
+
+
+def test_a_reproducer_comes_from_a_database_of_schema_3():
+    shutil.copy(Path(__file__).parent / "fixtures/stores/schema3.db", "opjudge.db")
+    report = json.loads(harness.opjudge("report", "faulty", "--format=json").stdout)
+    (failure,) = report["verdicts"]
+    # This machine's kernel has no such fault.
+    assert status_of(write(failure["id"])) == 0
