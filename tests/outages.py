@@ -3,11 +3,10 @@
 import contextlib
 import json
 import shlex
-import socket
-import threading
 from pathlib import Path
 
 from harness import opjudge
+from relay import relay
 
 
 def json_lines(path):
@@ -39,29 +38,18 @@ def flaky_link(address, cuts, every):
     host, port = address.rsplit(":", 1)
     broken = []
 
-    def carry(source, sink, limit):
-        with contextlib.suppress(OSError):
-            while data := source.recv(1 << 16):
-                limit -= len(data)
-                if limit < 0:
-                    broken.append(source)
-                    break
-                sink.sendall(data)
-        with contextlib.suppress(OSError):
-            sink.shutdown(socket.SHUT_RDWR)
+    def new_edits():
+        limit = every if len(broken) < cuts else float("inf")
 
-    def accept():
-        with contextlib.ExitStack() as sockets, contextlib.suppress(OSError):
-            while True:
-                near = sockets.enter_context(listener.accept()[0])
-                far = sockets.enter_context(socket.create_connection((host, int(port))))
-                limit = every if len(broken) < cuts else float("inf")
-                for way in ((near, far, limit), (far, near, float("inf"))):
-                    threading.Thread(target=carry, args=way, daemon=True).start()
+        def cut(data):
+            nonlocal limit
+            limit -= len(data)
+            if limit >= 0:
+                return data
+            broken.append(data)
+            return b""
 
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=accept, daemon=True).start()
-        try:
-            yield f"localhost:{listener.getsockname()[1]}", broken
-        finally:
-            listener.shutdown(socket.SHUT_RDWR)
+        return cut, bytes
+
+    with relay((host, int(port)), new_edits) as way:
+        yield f"localhost:{way}", broken

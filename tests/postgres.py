@@ -12,9 +12,10 @@ from harness import eventually
 PASSWORD = "not-for-logs"
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [each.getsockname()[1] for each in held]
 
 
 def command(name, *words):
@@ -26,7 +27,7 @@ def command(name, *words):
 class Postgres:
     def __init__(self, folder):
         self.folder = Path(folder)
-        self.port = free_port()
+        (self.port,) = free_ports(1)
         self.url = f"postgresql://judge:{PASSWORD}@127.0.0.1:{self.port}/postgres"
         (self.folder / "password").write_text(PASSWORD)
         flags = ["--username=judge", "--auth=scram-sha-256", "--no-locale", "--no-sync"]

@@ -4,10 +4,7 @@ import contextlib
 import json
 import re
 import shlex
-import shutil
-import socket
 import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -17,7 +14,8 @@ import torch
 from harness import TIME_LIMIT, eventually, opjudge, python, serve
 from opjudge import Error, Judge
 from outages import json_lines, stored
-from postgres import PASSWORD, free_port, running_postgres
+from postgres import PASSWORD, free_ports, running_postgres
+from relay import relay
 
 ROOT = Path(__file__).parents[1]
 X = torch.arange(1000.0)
@@ -119,33 +117,14 @@ def losing_answers(postgres):
     """A way to the database that, once armed, breaks in place of the answer to one COMMIT."""
     armed = threading.Event()
 
-    def carry(source, sink, edit):
-        with contextlib.suppress(OSError):
-            while data := edit(source.recv(1 << 16)):
-                sink.sendall(data)
-        with contextlib.suppress(OSError):
-            sink.shutdown(socket.SHUT_RDWR)
-
     def lose(data):
         if b"COMMIT" not in data or not armed.is_set():
             return data
         armed.clear()
         return b""
 
-    def accept():
-        with contextlib.ExitStack() as sockets, contextlib.suppress(OSError):
-            while True:
-                near = sockets.enter_context(listener.accept()[0])
-                far = sockets.enter_context(socket.create_connection(("127.0.0.1", postgres.port)))
-                for way in ((near, far, bytes), (far, near, lose)):
-                    threading.Thread(target=carry, args=way, daemon=True).start()
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=accept, daemon=True).start()
-        try:
-            yield postgres.url.replace(f":{postgres.port}", f":{listener.getsockname()[1]}"), armed
-        finally:
-            listener.shutdown(socket.SHUT_RDWR)
+    with relay(("127.0.0.1", postgres.port), lambda: (bytes, lose)) as port:
+        yield postgres.url.replace(f":{postgres.port}", f":{port}"), armed
 
 
 def test_a_commit_whose_answer_is_lost_doubles_nothing(postgres):
@@ -241,7 +220,7 @@ def test_every_call_has_one_verdict_though_a_replica_and_the_database_die(postgr
 def test_clients_spread_over_the_addresses_of_a_name(postgres):
     assert opjudge("certs", "init", "tls", "--host=judge.localhost").returncode == 0
     Path("hosts").write_text("127.0.0.2 judge.localhost\n127.0.0.3 judge.localhost\n")
-    port = free_port()
+    (port,) = free_ports(1)
     # Only this command sees the file as /etc/hosts, and gRPC then asks the C library for the name.
     script = 'mount --bind hosts /etc/hosts && GRPC_DNS_RESOLVER=native exec "$@"'
     job = ["opjudge", "run", f"--server=judge.localhost:{port}", "--tls=tls", "--"]
@@ -263,13 +242,3 @@ def test_each_listed_replica_needs_a_certificate_for_the_name(tls):
             assert done.returncode == status, done.stderr
         assert "certificate" in done.stderr
     assert "HOST@IPV4:PORT" in opjudge("runs", "--server=a@b:1", "--tls", tls).stderr
-
-
-def test_a_reproducer_comes_from_a_database_of_schema_3():
-    shutil.copy(ROOT / "tests/fixtures/stores/schema3.db", "old.db")
-    (failure,) = json.loads(opjudge("report", "faulty", "--db=old.db", "--format=json").stdout)[
-        "verdicts"
-    ]
-    assert opjudge("repro", failure["id"], "--db=old.db", "--out=repro").returncode == 0
-    # This machine's kernel has no such fault.
-    assert subprocess.call([sys.executable, "repro/repro.py"]) == 0

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import sqlite3
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 import torch
-from compare import tls_server
+from serving import Server, readings, tls_server
 
 import opjudge
 
@@ -77,15 +76,15 @@ def time_reproducers(folder: Path) -> None:
         )
 
 
-def count_bytes(server: list[str]) -> None:
-    seconds("opjudge", "run", *server, "--", *training("gpt"))
-    status = subprocess.check_output(["opjudge", "status", *server], text=True).replace(",", "")
-    tensors, received = map(int, re.findall(r"(?:tensor|received) bytes +(\d+)", status))
+def count_bytes(server: Server) -> None:
+    seconds("opjudge", "run", *server.flags, "--", *training("gpt"))
+    tensors, received = readings(server, "tensor bytes", "received bytes")
     print(f"gpt: {received / tensors:.0%} of the calls' {tensors / 2**30:.1f} GiB travel")
 
 
-def time_reports(db: Path, server: list[str]) -> None:
+def time_reports(server: Server) -> None:
     """Repeats the stored run's verdicts until there are a million."""
+    db = server.db
     with closing(sqlite3.connect(db)) as database, database:
         while (count := database.execute("SELECT count(*) FROM verdict").fetchone()[0]) < VERDICTS:
             database.execute(
@@ -99,7 +98,7 @@ def time_reports(db: Path, server: list[str]) -> None:
     for name in ("text", "html", "json"):
         flags = [f"--format={name}", f"--out={os.devnull}"]
         figures[name] = seconds("opjudge", "report", "--db", db, *flags)
-        figures[f"remote {name}"] = seconds("opjudge", "report", *server, *flags)
+        figures[f"remote {name}"] = seconds("opjudge", "report", *server.flags, *flags)
     tables = db.parent / "tables"
     figures["msprobe"] = seconds(
         "opjudge", "report", "--db", db, "--format=msprobe", "--out", tables
@@ -115,10 +114,9 @@ def main() -> None:
         time_recordings(folder)
         time_debugging(folder)
         time_reproducers(folder)
-        with tls_server(folder) as address:
-            server = ["--server", address, "--tls", name]
+        with tls_server(folder, folder / "db") as server:
             count_bytes(server)
-            time_reports(folder / "db", server)
+            time_reports(server)
 
 
 if __name__ == "__main__":

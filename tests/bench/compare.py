@@ -19,6 +19,7 @@ from pathlib import Path
 import torch
 from baseline import InlineChecker
 from held_out import HELD_OUT
+from serving import tls_server
 from workloads import WORKLOADS
 
 import opjudge
@@ -26,18 +27,6 @@ import opjudge
 MODES = ("native", "floor", "inline", "embedded", "mtls")
 MIN_SECONDS = 1.0
 CPU = torch.device("cpu")
-
-
-@contextlib.contextmanager
-def tls_server(folder: Path) -> Iterator[str]:
-    subprocess.run(["opjudge", "certs", "init", folder], check=True, capture_output=True)
-    command = ["opjudge", "serve", "--listen=localhost:0", f"--tls={folder}", f"--db={folder}/db"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stderr is not None
-            yield next(line for line in server.stderr if "listening" in line).split()[-1]
-        finally:
-            server.terminate()
 
 
 @contextlib.contextmanager
@@ -51,7 +40,8 @@ def checking(mode: str) -> Iterator[Callable[[], None]]:
             return
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         if mode == "mtls":
-            judge = opjudge.Judge(stack.enter_context(tls_server(folder)), tls=folder)
+            server = stack.enter_context(tls_server(folder, folder / "db"))
+            judge = opjudge.Judge(server.address, server.tls)
         else:
             judge = opjudge.Judge(db=folder / "db")
         with judge, judge.capture():

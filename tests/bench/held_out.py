@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import torch
-from workloads import SEED, Step, _training_step
+from workloads import SEED, Step, training_step
 
 
 def t5(device: torch.device, scale: int) -> Step:
@@ -21,7 +21,7 @@ def t5(device: torch.device, scale: int) -> Step:
         with torch.autocast(device.type, torch.bfloat16):
             return model(text, labels=labels).loss
 
-    return _training_step(loss, torch.optim.AdamW(model.parameters(), lr=1e-4))
+    return training_step(loss, torch.optim.AdamW(model.parameters(), lr=1e-4))
 
 
 def vit(device: torch.device, scale: int) -> Step:
@@ -38,7 +38,7 @@ def vit(device: torch.device, scale: int) -> Step:
         images = torch.randn(4 * scale, 3, 224, 224, device=device)
         return model(images, labels=torch.randint(2, (4 * scale,), device=device)).loss
 
-    return _training_step(loss, torch.optim.AdamW(model.parameters(), lr=1e-4))
+    return training_step(loss, torch.optim.AdamW(model.parameters(), lr=1e-4))
 
 
 HELD_OUT = {"t5": t5, "vit": vit}

@@ -2,41 +2,33 @@
 
 from __future__ import annotations
 
-import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import torch
+from serving import Server, readings, running_postgres, tls_server
 from workloads import WORKLOADS
 
 import opjudge
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-import harness
-from postgres import running_postgres
-
 STEPS = 2
+FIGURES = ("calls", "tensor bytes", "received bytes", "store bytes")
 
 
-def readings(server: harness.Server) -> list[int]:
-    status = harness.opjudge("status", *server.flags).stdout.replace(",", "")
-    names = ("calls", "tensor bytes", "received bytes", "store bytes")
-    return [int(re.findall(rf"{name} +(\d+)", status)[0]) for name in names]
-
-
-def count_steps(server: harness.Server, name: str, sample: int | None) -> None:
+def count_steps(server: Server, name: str, sample: int | None) -> None:
     """With a sample, counts the whole job; without, one step after the first."""
     step = WORKLOADS[name](torch.device("cpu"), 1)
     with opjudge.Judge(server.address, server.tls) as judge:
-        before = readings(server)
+        before = readings(server, *FIGURES)
         with judge.capture(sample=sample):
             for _ in range(STEPS):
                 judge.wait()
-                before = before if sample else readings(server)
+                before = before if sample else readings(server, *FIGURES)
                 step()
-    calls, tensors, sent, kept = (b - a for a, b in zip(before, readings(server), strict=True))
+    after = readings(server, *FIGURES)
+    calls, tensors, sent, kept = (b - a for a, b in zip(before, after, strict=True))
     print(
         f"{name}, {f'--sample {sample}' if sample else 'a step'}: {calls:,} verdicts, "
         f"{tensors / 1e6:,.1f} MB of tensors, {sent / 1e6:,.1f} MB sent, "
@@ -55,8 +47,7 @@ def main() -> None:
             "sum(bytes) / sum(passed) FROM opjudge.client"
         ).split("|")
         print(f"  a verdict takes {float(taken):.0f} bytes, and counts as {float(counted):.0f}")
-        harness.opjudge("certs", "init", f"{folder}/tls").check_returncode()
-        with harness.serve(f"{folder}/tls", postgres.url) as server:
+        with tls_server(Path(folder), postgres.url) as server:
             for name in ("gpt", "small_ops"):
                 for sample in (None, 1):
                     count_steps(server, name, sample)

@@ -18,7 +18,7 @@ SEED = 0
 Step = Callable[[], None]
 
 
-def _training_step(loss: Callable[[], Tensor], optimizer: torch.optim.Optimizer) -> Step:
+def training_step(loss: Callable[[], Tensor], optimizer: torch.optim.Optimizer) -> Step:
     def step() -> None:
         optimizer.zero_grad(set_to_none=True)
         loss().backward()
@@ -85,7 +85,7 @@ def gpt(device: torch.device, scale: int) -> Step:
     def loss() -> Tensor:
         return F.cross_entropy(model(tokens, cos, sin).flatten(0, 1).float(), targets)
 
-    return _training_step(loss, torch.optim.AdamW(model.parameters(), lr=3e-4))
+    return training_step(loss, torch.optim.AdamW(model.parameters(), lr=3e-4))
 
 
 def _conv_norm(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Sequential:
@@ -129,7 +129,7 @@ def convnet(device: torch.device, scale: int) -> Step:
     def loss() -> Tensor:
         return F.cross_entropy(model(images), labels)
 
-    return _training_step(loss, torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9))
+    return training_step(loss, torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9))
 
 
 class _UnrolledLstm(nn.Module):
@@ -159,7 +159,7 @@ def small_ops(device: torch.device, scale: int) -> Step:
     def loss() -> Tensor:
         return F.mse_loss(model(sequence), target)
 
-    return _training_step(loss, torch.optim.SGD(model.parameters(), lr=0.01))
+    return training_step(loss, torch.optim.SGD(model.parameters(), lr=0.01))
 
 
 def large_tensors(device: torch.device, scale: int) -> Step:
@@ -173,10 +173,10 @@ def large_tensors(device: torch.device, scale: int) -> Step:
         weights = F.softmax(F.gelu(norm(x)), dim=-1)
         return -(weights * x).sum(dim=-1).mean()
 
-    return _training_step(loss, torch.optim.SGD(norm.parameters(), lr=0.01))
+    return training_step(loss, torch.optim.SGD(norm.parameters(), lr=0.01))
 
 
-WORKLOADS: dict[str, Callable[[torch.device, int], Callable[[], None]]] = {
+WORKLOADS: dict[str, Callable[[torch.device, int], Step]] = {
     "gpt": gpt,
     "convnet": convnet,
     "small_ops": small_ops,

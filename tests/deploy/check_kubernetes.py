@@ -5,7 +5,6 @@ import os
 import secrets
 import shutil
 import signal
-import socket
 import ssl
 import subprocess
 import urllib.error
@@ -16,7 +15,7 @@ import yaml
 from stand_in import DEPLOY, DIRECT, daemon, http_status, localize, place
 
 from harness import eventually, opjudge
-from postgres import PASSWORD, Postgres
+from postgres import PASSWORD, Postgres, free_ports
 
 PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 
@@ -24,12 +23,6 @@ PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 def build(overlay):
     text = subprocess.check_output(["kustomize", "build", DEPLOY / "kubernetes" / overlay])
     return {item["kind"]: item for item in yaml.safe_load_all(text)}
-
-
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in held]
 
 
 @pytest.fixture(scope="module")
