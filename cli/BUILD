@@ -104,7 +104,7 @@ cc_library(
     ],
     deps = [
         "//common:database_url",
-        "//server/report:text",
+        "//common:text",
         "@conda//:absl",
     ],
 )
@@ -260,8 +260,8 @@ cc_library(
         "//client/transport:attendance",
         "//client/transport:retries",
         "//client/transport:submission",
+        "//common:text",
         "//common/wire:sleep",
-        "//server/report:text",
         "//server/sink:archive",
         "@conda//:absl",
     ],

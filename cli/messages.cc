@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "common/database_url.h"
-#include "server/report/text.h"
+#include "common/text.h"
 
 namespace opjudge {
 

@@ -9,8 +9,8 @@
 #include "cli/stored_status.h"
 #include "client/transport/agent_state.h"
 #include "client/transport/attendance.h"
+#include "common/text.h"
 #include "common/wire/sleep.h"
-#include "server/report/text.h"
 #include "server/sink/archive.h"
 
 namespace opjudge {

@@ -159,3 +159,13 @@ cc_library(
     name = "write_all",
     hdrs = ["write_all.h"],
 )
+
+cc_library(
+    name = "text",
+    srcs = ["text.cc"],
+    hdrs = ["text.h"],
+    deps = [
+        "@conda//:absl",
+        "@conda//:protobuf",  # for utf8_range
+    ],
+)

@@ -19,8 +19,8 @@ cc_library(
     deps = [
         "//cli:messages",
         "//cli/offline:report",
+        "//common:text",
         "//msprobe/csv:rank_tables",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )

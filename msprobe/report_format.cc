@@ -7,8 +7,8 @@
 
 #include "absl/status/status_macros.h"
 #include "cli/messages.h"
+#include "common/text.h"
 #include "msprobe/csv/rank_tables.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 namespace {

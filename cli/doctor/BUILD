@@ -26,9 +26,9 @@ cc_library(
         "//cli/offline:status",
         "//client/transport:agent",
         "//common:run_name",
+        "//common:text",
         "//common:version",
         "//common/tls:tcp",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )

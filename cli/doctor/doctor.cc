@@ -23,9 +23,9 @@
 #include "cli/terminal.h"
 #include "client/transport/agent.h"
 #include "common/run_name.h"
+#include "common/text.h"
 #include "common/tls/tcp.h"
 #include "common/version.h"
-#include "server/report/text.h"
 
 namespace opjudge {
 namespace {

@@ -7,13 +7,13 @@ cc_library(
     deps = [
         "//cli:flags",
         "//cli:messages",
+        "//common:text",
         "//common/tls:authority",
         "//common/tls:files",
         "//common/tls:identity",
         "//common/tls:pem",
         "//common/tls:revocations",
         "//common/tls:tls_folder",
-        "//server/report:text",
         "@conda//:absl",
         "@conda//:cli11",
     ],
@@ -26,7 +26,7 @@ cc_library(
     deps = [
         ":source",
         "//cli:stored_status",
-        "//server/report:text",
+        "//common:text",
         "@conda//:absl",
     ],
 )
@@ -113,7 +113,7 @@ cc_library(
     deps = [
         ":source",
         "//client/transport:connection",
-        "//server/report:text",
+        "//common:text",
         "@conda//:absl",
     ],
 )
@@ -127,7 +127,7 @@ cc_library(
         ":source",
         "//cli:installation",
         "//cli:shell",
-        "//server/report:text",
+        "//common:text",
         "//server/repro:safetensors",
         "//server/repro:script",
         "@conda//:absl",

@@ -17,6 +17,7 @@
 #include "absl/time/clock.h"
 #include "cli/flags.h"
 #include "cli/messages.h"
+#include "common/text.h"
 #include "common/tls/authority.h"
 #include "common/tls/authority_folder.h"
 #include "common/tls/chain.h"
@@ -24,7 +25,6 @@
 #include "common/tls/pem.h"
 #include "common/tls/revocations.h"
 #include "common/tls/tls_folder.h"
-#include "server/report/text.h"
 
 namespace opjudge {
 namespace {

@@ -9,7 +9,7 @@
 #include "cli/installation.h"
 #include "cli/offline/out_file.h"
 #include "cli/shell.h"
-#include "server/report/text.h"
+#include "common/text.h"
 #include "server/repro/safetensors.h"
 #include "server/repro/script.h"
 

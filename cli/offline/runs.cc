@@ -8,7 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "cli/stored_status.h"
-#include "server/report/text.h"
+#include "common/text.h"
 
 namespace opjudge {
 namespace {

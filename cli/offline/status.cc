@@ -10,7 +10,7 @@
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "client/transport/connection.h"
-#include "server/report/text.h"
+#include "common/text.h"
 
 namespace opjudge {
 namespace {

@@ -13,8 +13,8 @@ cc_library(
         ":columns",
         ":output_folder",
         "//common:file_descriptor",
+        "//common:text",
         "//common:write_all",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )
@@ -54,7 +54,7 @@ cc_library(
         ":three_way",
         ":three_way_rows",
         "//cli:messages",
-        "//server/report:text",
+        "//common:text",
         "@conda//:absl",
     ],
 )
@@ -81,8 +81,8 @@ cc_library(
         ":csv_reader",
         "//cli:messages",
         "//common:dtype",
+        "//common:text",
         "//proto:messages",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )

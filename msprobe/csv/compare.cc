@@ -15,11 +15,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "cli/messages.h"
+#include "common/text.h"
 #include "msprobe/csv/columns.h"
 #include "msprobe/csv/details.h"
 #include "msprobe/csv/three_way.h"
 #include "msprobe/csv/three_way_rows.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 namespace {

@@ -18,10 +18,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "common/file_descriptor.h"
+#include "common/text.h"
 #include "common/write_all.h"
 #include "msprobe/csv/columns.h"
 #include "msprobe/csv/output_folder.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 namespace {

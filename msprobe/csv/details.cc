@@ -12,10 +12,10 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "cli/messages.h"
+#include "common/text.h"
 #include "msprobe/csv/columns.h"
 #include "msprobe/csv/csv_file.h"
 #include "msprobe/csv/csv_reader.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 namespace {

@@ -12,10 +12,10 @@ cc_library(
         "//cli:messages",
         "//cli:shell",
         "//cli/offline:source",
+        "//common:text",
         "//msprobe/config",
         "//msprobe/csv:output_folder",
         "//msprobe/csv:tables",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )
@@ -74,7 +74,7 @@ cc_library(
     srcs = ["dump.cc"],
     hdrs = ["dump.h"],
     deps = [
-        "//server/report:text",
+        "//common:text",
         "@conda//:absl",
         "@conda//:json",
     ],
@@ -90,9 +90,9 @@ cc_library(
         "//cli:messages",
         "//cli/offline:repro",
         "//cli/offline:source",
+        "//common:text",
         "//msprobe/csv:output_folder",
         "//server/report:names",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )
@@ -131,8 +131,8 @@ cc_library(
         ":replay",
         "//cli:messages",
         "//cli:shell",
+        "//common:text",
         "//server/report:names",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )
@@ -156,7 +156,7 @@ cc_library(
         "//cli:messages",
         "//cli:status_line",
         "//cli:terminal",
-        "//server/report:text",
+        "//common:text",
         "@conda//:absl",
     ],
 )
@@ -196,8 +196,8 @@ cc_library(
     hdrs = ["totals.h"],
     deps = [
         ":api_result",
+        "//common:text",
         "//msprobe/csv:tables",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )

@@ -14,12 +14,12 @@
 #include "cli/messages.h"
 #include "cli/offline/source.h"
 #include "cli/shell.h"
+#include "common/text.h"
 #include "msprobe/csv/output_folder.h"
 #include "msprobe/csv/tables.h"
 #include "msprobe/offline/api_result.h"
 #include "msprobe/offline/error_data.h"
 #include "msprobe/offline/totals.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 namespace {

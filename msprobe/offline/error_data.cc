@@ -10,10 +10,10 @@
 #include "absl/strings/str_cat.h"
 #include "cli/messages.h"
 #include "cli/offline/repro.h"
+#include "common/text.h"
 #include "msprobe/csv/output_folder.h"
 #include "msprobe/offline/api_result.h"
 #include "server/report/names.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 

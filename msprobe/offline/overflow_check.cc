@@ -9,9 +9,9 @@
 #include "absl/strings/str_cat.h"
 #include "cli/messages.h"
 #include "cli/shell.h"
+#include "common/text.h"
 #include "msprobe/offline/api_result.h"
 #include "server/report/names.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 namespace {

@@ -1,8 +1,8 @@
 #include "msprobe/offline/totals.h"
 
 #include "absl/strings/str_cat.h"
+#include "common/text.h"
 #include "msprobe/offline/api_result.h"
-#include "server/report/text.h"
 
 namespace opjudge::msprobe {
 namespace {

@@ -16,16 +16,6 @@ cc_library(
 )
 
 cc_library(
-    name = "text",
-    srcs = ["text.cc"],
-    hdrs = ["text.h"],
-    deps = [
-        "@conda//:absl",
-        "@conda//:protobuf",  # for utf8_range
-    ],
-)
-
-cc_library(
     name = "summary",
     srcs = [
         "summary.cc",
@@ -38,8 +28,8 @@ cc_library(
         ":outputs",
         ":overflows",
         ":position",
-        ":text",
         "//common:left_out_steps",
+        "//common:text",
         "//proto:messages",
         "//server/sink:cause",
         "//server/sink:census",
@@ -50,7 +40,7 @@ cc_library(
 cc_library(
     name = "json_writer",
     hdrs = ["json_writer.h"],
-    deps = [":text"],
+    deps = ["//common:text"],
 )
 
 cc_library(
@@ -91,7 +81,7 @@ cc_test(
         ":difference",
         ":json",
         ":summary",
-        ":text",
+        "//common:text",
         "//server/sink:sqlite_sink",
         "@conda//:absl",
         "@conda//:gtest",
@@ -112,7 +102,7 @@ cc_library(
     deps = [
         ":names",
         ":outputs",
-        ":text",
+        "//common:text",
         "//proto:messages",
         "@conda//:absl",
     ],
@@ -139,7 +129,7 @@ cc_library(
     deps = [
         ":breakdown",
         ":summarize",
-        ":text",
+        "//common:text",
         "//server/sink:archive",
         "@conda//:absl",
         "@conda//:xml",
@@ -169,7 +159,7 @@ cc_library(
         ":summarize",
         ":summary",
         ":summary_json",
-        ":text",
+        "//common:text",
         "//server/sink:archive",
         "@conda//:absl",
         "@conda//:json",
@@ -201,7 +191,7 @@ cc_library(
     hdrs = ["breakdown.h"],
     deps = [
         ":outputs",
-        ":text",
+        "//common:text",
         "//proto:messages",
         "//server/sink:counts",
     ],

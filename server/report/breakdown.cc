@@ -5,8 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "common/text.h"
 #include "server/report/outputs.h"
-#include "server/report/text.h"
 
 namespace opjudge {
 namespace {

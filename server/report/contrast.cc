@@ -7,9 +7,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/types/span.h"
+#include "common/text.h"
 #include "server/report/names.h"
 #include "server/report/outputs.h"
-#include "server/report/text.h"
 
 namespace opjudge {
 namespace {

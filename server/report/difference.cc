@@ -9,11 +9,11 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "common/text.h"
 #include "rapidjson/stringbuffer.h"
 #include "server/report/outputs.h"
 #include "server/report/summarize.h"
 #include "server/report/summary_json.h"
-#include "server/report/text.h"
 
 namespace opjudge {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <random>
 
+#include "common/text.h"
 #include "gtest/gtest.h"
 #include "rapidjson/document.h"
-#include "server/report/text.h"
 
 namespace opjudge {
 namespace {

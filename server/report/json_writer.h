@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/report/text.h"
+#include "common/text.h"
 
 namespace opjudge {
 

@@ -9,10 +9,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "common/text.h"
 #include "pugixml.hpp"
 #include "server/report/breakdown.h"
 #include "server/report/summarize.h"
-#include "server/report/text.h"
 
 namespace opjudge {
 namespace {

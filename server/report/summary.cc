@@ -5,9 +5,9 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
+#include "common/text.h"
 #include "server/report/names.h"
 #include "server/report/outputs.h"
-#include "server/report/text.h"
 #include "server/sink/cause.h"
 
 namespace opjudge {

@@ -8,9 +8,9 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "common/left_out_steps.h"
+#include "common/text.h"
 #include "server/report/names.h"
 #include "server/report/summary.h"
-#include "server/report/text.h"
 
 namespace opjudge {
 namespace {

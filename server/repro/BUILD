@@ -25,9 +25,9 @@ cc_library(
     deps = [
         "//common:dtype",
         "//common:layout",
+        "//common:text",
         "//proto:messages",
         "//server/report:names",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )

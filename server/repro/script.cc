@@ -12,9 +12,9 @@
 #include "absl/strings/str_join.h"
 #include "common/dtype.h"
 #include "common/layout.h"
+#include "common/text.h"
 #include "inja/inja.hpp"
 #include "server/report/names.h"
-#include "server/report/text.h"
 
 namespace opjudge {
 namespace {

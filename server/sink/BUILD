@@ -238,8 +238,8 @@ cc_library(
     deps = [
         ":counts",
         "//common:selection",
+        "//common:text",
         "//proto:messages",
-        "//server/report:text",
         "@conda//:absl",
     ],
 )

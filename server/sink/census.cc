@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/selection.h"
-#include "server/report/text.h"
+#include "common/text.h"
 
 namespace opjudge {
 namespace {

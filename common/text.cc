@@ -1,4 +1,4 @@
-#include "server/report/text.h"
+#include "common/text.h"
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
