@@ -21,6 +21,9 @@ using c10::IValue;
 using c10::TypeKind;
 using Value = opjudge_v1_Value;
 
+// The layouts are sorted by this, since a foreach call has thousands.
+constexpr auto kTensorOfEntry = [](const auto& entry) { return entry.first; };
+
 bool IsNone(const Value* value) {
   return value == nullptr || opjudge_v1_Value_kind_case(value) == opjudge_v1_Value_kind_NOT_SET;
 }
@@ -248,6 +251,7 @@ void DecodedCall::Bind(const opjudge_v1_Call& call, const c10::FunctionSchema& s
   for (const Value* result : Items(opjudge_v1_Call_results, &call)) {
     results_.push_back(decoder.Untyped(result));
   }
+  std::ranges::sort(layouts_, {}, kTensorOfEntry);
 }
 
 DecodedCall::DecodedCall(const DecodedCall& whole, std::vector<c10::IValue> arguments,
@@ -262,13 +266,13 @@ DecodedCall::DecodedCall(const DecodedCall& whole, std::vector<c10::IValue> argu
     layouts_.emplace_back(arguments_[index].toTensor().unsafeGetTensorImpl(),
                           whole.LayoutOf(whole.arguments_[index].toTensor()));
   }
+  std::ranges::sort(layouts_, {}, kTensorOfEntry);
 }
 
 const opjudge_v1_Tensor* DecodedCall::LayoutOf(const at::Tensor& argument) const {
-  for (const auto& [tensor, layout] : layouts_) {
-    if (tensor == argument.unsafeGetTensorImpl()) return layout;
-  }
-  return nullptr;
+  const c10::TensorImpl* tensor = argument.unsafeGetTensorImpl();
+  const auto entry = std::ranges::lower_bound(layouts_, tensor, {}, kTensorOfEntry);
+  return entry != layouts_.end() && entry->first == tensor ? entry->second : nullptr;
 }
 
 }  // namespace opjudge
