@@ -189,13 +189,11 @@ def test_batch_norm_may_save_statistics_outside_training(tell_apart):
 
 
 def test_a_scaled_term_may_be_rounded_before_it_is_added(tell_apart):
-    generator = torch.Generator().manual_seed(0)
-    x, y = torch.randn(2, 4096, generator=generator).bfloat16()
-    tell_apart(torch.ops.aten.add.Tensor, (x, y), x + y * 0.75, x + y * 0.78, alpha=0.75)
+    x, y = torch.randn(2, 4096).bfloat16()
+    tell_apart(aten.add.Tensor, (x, y), x + y * 0.75, x + y * 0.78, alpha=0.75)
 
 
 def test_the_cpus_plain_kernels_pass_against_a_server_with_other_threads(tls):
-    torch.manual_seed(0)
     x = torch.randn(32, 8, 12, 12, generator=torch.Generator().manual_seed(0)).bfloat16()
     model = torch.nn.Sequential(
         torch.nn.Conv2d(8, 8, 3, padding=1),
@@ -221,9 +219,8 @@ def test_the_cpus_plain_kernels_pass_against_a_server_with_other_threads(tls):
 @pytest.mark.parametrize("layout", [torch.Tensor.contiguous, lambda x: x.T.contiguous().T])
 @pytest.mark.parametrize("options", [None, {}, {"beta": 2}, {"alpha": 0.5}])
 def test_products_large_enough_for_onednn(tell_apart, layout, options):
-    torch.manual_seed(0)
     a, b, bias = (torch.randn(size).bfloat16() for size in [(200, 400), (400, 300), 300])
-    op = torch.ops.aten.mm.default if options is None else torch.ops.aten.addmm.default
+    op = aten.mm.default if options is None else aten.addmm.default
     args, options = (bias, layout(a), layout(b))[options is None :], options or {}
     right = op(*(x.double() for x in args), **options).bfloat16()
     wrong = right + bias / 8, right * 1.02
