@@ -133,6 +133,14 @@ def test_lu_takes_any_largest_pivot(tell_apart):
     tell_apart(aten.linalg_lu_factor_ex.default, (a,), *answers)
 
 
+def test_an_infinite_factor_does_not_excuse_itself(tell_apart):
+    # With a second row, the product would hold NaN.
+    a = torch.tensor([[4.0, 2]])
+    p, lower, upper = torch.linalg.lu(a)
+    overflowed = changed(upper, (0, 1), torch.inf)
+    tell_apart(aten.linalg_lu.default, (a,), (p, lower, upper), (p, lower, overflowed))
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.complex64])
 @pytest.mark.parametrize("hermitian", [False, True])
 def test_ldl_must_multiply_to_its_input(judge, dtype, hermitian):
@@ -147,5 +155,5 @@ def test_ldl_must_multiply_to_its_input(judge, dtype, hermitian):
 
 def test_least_squares_without_full_rank_has_many_solutions(tell_apart):
     args = torch.ones(3, 2), torch.tensor([[1.0], [2], [3]])
-    answers = [(torch.tensor([[x], [0]]), None, None, None) for x in (2.0, 2.1)]
+    answers = [(torch.tensor([[x], [0]]), None, None, None) for x in (2.0, 2.1, torch.inf)]
     tell_apart(aten.linalg_lstsq.default, args, *answers)

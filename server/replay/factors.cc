@@ -89,7 +89,8 @@ class Audit {
 
   void ExpectNear(std::string_view what, const Tensor& actual, const Tensor& right, double scale) {
     const Tensor error = actual.sub(right).abs();
-    if (Norm(error) <= allowance_ * scale) return;
+    // An infinite factor makes the scale infinite too.
+    if (const double off = Norm(error); std::isfinite(off) && off <= allowance_ * scale) return;
     const auto worst = error.argmax().item<int64_t>();
     Expect(false, std::format("{}: element [{}, {}] is {} but should be {}, and a column may be "
                               "off by {:.2g} in all",
@@ -297,9 +298,8 @@ Opinion ReviewLeastSquares(const Invocation& call, const Claim& claim) {
   const auto length = [](const Tensor& columns) { return columns.abs().square().sum(-2).sqrt(); };
   const Tensor norm = largest.unsqueeze(-1);
   const Tensor slope = length(a.mH().matmul(a.matmul(x).sub(b)));
-  if (All(slope.le(norm.mul(length(x)).add(length(b)).mul(norm).mul(allowance)))) {
-    return {Ruling::kRight};
-  }
+  const Tensor limit = norm.mul(length(x)).add(length(b)).mul(norm).mul(allowance);
+  if (All(slope.le(limit).logical_and(slope.isfinite()))) return {Ruling::kRight};
   return {Ruling::kWrong, "the solution does not minimize the residual"};
 }
 
