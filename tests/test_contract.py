@@ -5,6 +5,7 @@ import contextlib
 import pytest
 import torch
 
+import opjudge
 from programs import faults
 
 aten = torch.ops.aten
@@ -45,6 +46,41 @@ def test_an_in_place_kernel_must_return_its_argument(captured):
         x = torch.ones(3)
         (verdict,) = captured(lambda: aten.neg_.default(x))
     assert verdict.cause == "contract"
+
+
+def test_a_written_argument_is_judged_although_it_equals_another_output(server):
+    x, mean, variance = torch.randn(32, 8) + 5, torch.zeros(8), torch.ones(8)
+    op, args = aten.native_batch_norm.default, (x, None, None, mean, variance, True, 0.1, 1e-5)
+    after = {3: mean.clone(), 4: variance.clone()}
+    result = op(*args[:3], *after.values(), *args[5:])
+    # A remote server holds equal tensors once.
+    with opjudge.Judge(server.address, server.tls) as judge:
+        assert judge.check(op, args, {}, result, after).status == "pass"
+        without_momentum = judge.check(op, args, {}, result, after | {3: result[1].clone()})
+    assert without_momentum.status == "fail"
+    assert "argument `running_mean`" in without_momentum.reason
+
+
+def test_running_statistics_are_judged_outside_training(tell_apart):
+    op = aten._native_batch_norm_legit_functional.default
+    args = torch.randn(32, 8), None, None, torch.randn(8), torch.rand(8) + 0.5, False, 0.1, 1e-5
+    *others, mean, variance = right = op(*args)
+    tell_apart(op, args, right, (*others, mean + 1, variance), (*others, mean, variance + 1))
+
+
+@torch.library.custom_op("contract_test::pair", mutates_args=())
+def pair(x: torch.Tensor, training: bool) -> tuple[torch.Tensor, torch.Tensor]:
+    return x + 1, x * 1e30 * 1e30
+
+
+def test_an_unknown_operator_has_its_results_for_outputs_and_all_count(captured):
+    x = torch.ones(3)
+    with_parts = captured(lambda: [pair(x, False) for _ in range(3)])
+    verdicts = [verdict for verdict in with_parts if verdict.op == "contract_test::pair"]
+    # The first calls also show their input afterwards.
+    assert [len(verdict.outputs) for verdict in verdicts] == [2, 2, 2]
+    # Only batch norm has results that mean nothing outside training.
+    assert {verdict.overflow for verdict in verdicts} == {"unjudged"}
 
 
 def ten_bit_product(a, b):

@@ -52,6 +52,7 @@ cc_library(
     hdrs = ["verdict.h"],
     deps = [
         ":expectation",
+        ":invocation",
         "//common:dtype",
         "//common:upb",
         "//proto:upb",
@@ -65,10 +66,10 @@ cc_library(
     hdrs = ["invocation.h"],
     deps = [
         ":operator_table",
-        ":products",
         "//common/aten:decode",
         "//common/aten:dtype",
         "//common/aten:for_each_tensor",
+        "//common/aten:is_number",
         "//common/aten:mutation",
         "@conda//:torch",
     ],
@@ -93,10 +94,8 @@ cc_library(
     name = "claims",
     srcs = ["claims.cc"],
     hdrs = ["claims.h"],
-    implementation_deps = ["//common/aten:is_number"],
     deps = [
         ":invocation",
-        ":replay",
         "//common:upb",
         "//server/standards:values",
         "@conda//:torch",
@@ -111,6 +110,7 @@ cc_library(
         ":claims",
         ":invocation",
         ":replay",
+        ":tensor_logic",
         "//server/standards:tolerance",
         "@conda//:torch",
     ],
@@ -121,6 +121,7 @@ cc_library(
     hdrs = ["ruling.h"],
     deps = [
         ":invocation",
+        ":tensor_logic",
         "@conda//:torch",
     ],
 )
@@ -216,22 +217,15 @@ cc_library(
     srcs = ["judge.cc"],
     hdrs = ["judge.h"],
     deps = [
-        ":bench_operator",
-        ":calibration",
-        ":compare",
-        ":contract",
         ":evidence",
         ":failure",
-        ":fixed_trial",
         ":gpu",
+        ":hearing",
         ":invocation",
+        ":operator_cache",
         ":overflow",
-        ":parts",
-        ":random",
-        ":self_check",
+        ":replay",
         ":substitute",
-        ":tensor_memory",
-        ":trial",
         ":verdict",
         "//common:standard",
         "//common:upb",
@@ -306,6 +300,7 @@ cc_test(
     srcs = ["replay_test.cc"],
     deps = [
         ":judge",
+        ":operator_cache",
         ":operator_table",
         "//common:upb",
         "//server/bench_functions:registry",
@@ -342,6 +337,7 @@ cc_library(
     hdrs = ["random_law.h"],
     deps = [
         ":invocation",
+        ":tensor_logic",
         "@conda//:torch",
     ],
 )
@@ -369,6 +365,7 @@ cc_library(
         ":random_law",
         ":random_statistics",
         ":replay",
+        ":tensor_logic",
         ":verdict",
         "//server/standards:calibrated",
         "@conda//:torch",
@@ -384,7 +381,6 @@ cc_library(
         ":calibration",
         ":claims",
         ":factors",
-        ":failure",
         ":invocation",
         ":replay",
         ":verdict",
@@ -401,6 +397,7 @@ cc_library(
     srcs = ["compare.cc"],
     hdrs = ["compare.h"],
     deps = [
+        ":calibration",
         ":claims",
         ":invocation",
         ":operator_table",
@@ -431,7 +428,10 @@ cc_library(
     name = "heads",
     srcs = ["heads.cc"],
     hdrs = ["heads.h"],
-    deps = [":invocation"],
+    deps = [
+        ":invocation",
+        "@conda//:torch",
+    ],
 )
 
 cc_library(
@@ -439,7 +439,6 @@ cc_library(
     srcs = ["parts.cc"],
     hdrs = ["parts.h"],
     deps = [
-        ":claims",
         ":heads",
         ":invocation",
         ":verdict",
@@ -513,7 +512,6 @@ cc_library(
     srcs = ["gpu.cc"],
     hdrs = ["gpu.h"],
     deps = [
-        ":calibration",
         ":claims",
         ":device_blobs",
         ":failure",
@@ -544,7 +542,6 @@ cc_library(
     srcs = ["evidence.cc"],
     hdrs = ["evidence.h"],
     deps = [
-        ":calibration",
         ":invocation",
         ":verdict",
         "//common:upb",
@@ -560,8 +557,8 @@ cc_library(
     hdrs = ["expectation.h"],
     deps = [
         ":claims",
-        ":ruling",
         ":strata",
+        ":tensor_logic",
         "//proto:enums",
         "//server/standards:allowance",
         "@conda//:torch",
@@ -588,7 +585,7 @@ cc_library(
     deps = [
         ":calibration",
         ":expectation",
-        ":ruling",
+        ":strata",
         "//common/aten:swap_rows",
         "//server/standards:exact",
         "@conda//:torch",
@@ -606,6 +603,7 @@ cc_library(
         ":verdict",
         "//common:gravity",
         "//common:upb",
+        "@conda//:torch",
     ],
 )
 
@@ -619,10 +617,54 @@ cc_library(
         ":invocation",
         ":replay",
         ":rerun_tests",
-        ":ruling",
+        ":tensor_logic",
         "//common:substitute",
         "//common:upb",
         "//common/aten:pack",
         "@conda//:torch",
     ],
+)
+
+cc_library(
+    name = "hearing",
+    srcs = ["hearing.cc"],
+    hdrs = ["hearing.h"],
+    deps = [
+        ":compare",
+        ":contract",
+        ":failure",
+        ":fixed_trial",
+        ":gpu",
+        ":invocation",
+        ":operator_cache",
+        ":parts",
+        ":random",
+        ":self_check",
+        ":substitute",
+        ":tensor_memory",
+        ":trial",
+        ":verdict",
+        "//common:standard",
+        "//common:upb",
+    ],
+)
+
+cc_library(
+    name = "operator_cache",
+    srcs = ["operator_cache.cc"],
+    hdrs = ["operator_cache.h"],
+    deps = [
+        ":bench_operator",
+        ":invocation",
+        ":products",
+        "//common:upb",
+        "//server/bench_functions:registry",
+        "@conda//:torch",
+    ],
+)
+
+cc_library(
+    name = "tensor_logic",
+    hdrs = ["tensor_logic.h"],
+    deps = ["@conda//:torch"],
 )

@@ -37,10 +37,10 @@ Opinion Review(const Invocation& call, const Claim& claim, const at::Tensor& exp
       return ReviewOverwrites(call, claim, expected);
     case Ambiguity::kCastOutOfRange:
       return ReviewCast(call, claim, expected);
-    case Ambiguity::kFactors:
-      return IsFreeFactor(call, claim) ? ReviewFactors(call) : Opinion();
     case Ambiguity::kDeficientRank:
       return ReviewLeastSquares(call, claim);
+    // Free factors are never compared, and the other results are unique.
+    case Ambiguity::kFactors:
     case Ambiguity::kNone:
       break;
   }

@@ -58,15 +58,6 @@ at::Tensor FirstTensor(const IValue& value) {
   return first;
 }
 
-// Applies `change` to a tensor, or to each in a list.
-IValue MapTensors(const IValue& value, const auto& change) {
-  if (value.isTensor()) return value.toTensor().defined() ? change(value.toTensor()) : value;
-  if (!value.isList() || !FirstTensor(value).defined()) return value;
-  c10::impl::GenericList list(value.toList().elementType());
-  for (const IValue& item : value.toListRef()) list.push_back(MapTensors(item, change));
-  return list;
-}
-
 class BenchCall final : public bench::Call {
  public:
   // The stack holds the prepared arguments. For the baseline they are still in their own dtypes.
@@ -74,7 +65,10 @@ class BenchCall final : public bench::Call {
             const torch::jit::Stack& stack)
       : call_(call), is_baseline_(!raised), working_type_(raised.value_or(OwnWorkingType(call))) {
     for (const IValue& argument : stack) {
-      arguments_.push_back(MapTensors(argument, [&](const at::Tensor& t) { return Widen(t); }));
+      const auto widen = [&](const at::Tensor& tensor) { return Raise(tensor, working_type_); };
+      // Mapping would pass over a number that stands for a tensor.
+      arguments_.push_back(argument.isTensor() ? IValue(widen(argument.toTensor()))
+                                               : MapTensors(argument, widen));
     }
   }
 
@@ -129,7 +123,7 @@ class BenchCall final : public bench::Call {
     const at::Tensor claimed = Claimed(result);
     return MapTensors(output.value, [&](at::Tensor tensor) {
       if (output.opaque_where.defined()) tensor = tensor.masked_fill(output.opaque_where, 0);
-      if (!is_baseline_ || !tensor.is_floating_point()) return Widen(tensor);
+      if (!is_baseline_ || !tensor.is_floating_point()) return Raise(tensor, working_type_);
       const c10::ScalarType dtype = output.dtype.value_or(FirstFloatType());
       const bool wider = claimed.defined() && claimed.is_floating_point() &&
                          claimed.itemsize() > c10::elementSize(dtype);
@@ -146,11 +140,6 @@ class BenchCall final : public bench::Call {
   c10::ScalarType FirstFloatType() const {
     const auto first = std::ranges::find_if(call_.inputs, &at::Tensor::is_floating_point);
     return first == call_.inputs.end() ? at::kFloat : (*first)->scalar_type();
-  }
-
-  at::Tensor Widen(const at::Tensor& tensor) const {
-    return IsInexact(tensor.scalar_type()) ? tensor.to(Raise(tensor.scalar_type(), working_type_))
-                                           : tensor;
   }
 
   size_t Index(std::string_view name) const {

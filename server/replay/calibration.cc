@@ -1,12 +1,15 @@
 #include "server/replay/calibration.h"
 
 #include <ATen/ScalarOps.h>
-#include <ATen/ops/view_as_real.h>
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <span>
+
+#include "server/replay/claims.h"
+#include "server/replay/replay.h"
+#include "server/replay/tensor_logic.h"
 
 namespace opjudge {
 namespace {
@@ -15,25 +18,8 @@ using c10::IValue;
 
 constexpr int kFloatFractionBits = 23;
 
-bool HasPlainOperands(const Invocation& call) {
-  const std::vector<c10::Argument>& formals = call.op.schema->arguments();
-  for (size_t index = 0; index < formals.size(); ++index) {
-    const IValue& argument = call.arguments()[index];
-    if (argument.isScalar()) {
-      if (formals[index].name() != "alpha" || !argument.toScalar().equal(1)) return false;
-      continue;
-    }
-    bool has_tensor = false;
-    ForEachTensor(argument, [&](const at::Tensor&) { has_tensor = true; });
-    if (!has_tensor) return false;
-  }
-  return std::ranges::all_of(call.inputs, [](const at::Tensor* input) {
-    return input->dim() > 0 && !input->is_complex();
-  });
-}
-
 // About how many terms add up to one element.
-double CountTerms(const Invocation& call, const std::vector<Claim>& claims) {
+double CountTerms(const Invocation& call) {
   // Longer sums are split up by every kernel that is fast.
   constexpr int64_t kLongestChain = 1 << 16;
   if (call.rule.has(kConvolution)) {
@@ -47,7 +33,7 @@ double CountTerms(const Invocation& call, const std::vector<Claim>& claims) {
     return static_cast<double>(std::min(terms, kLongestChain));
   }
   int64_t smallest_output = INT64_MAX;
-  for (const Claim& claim : claims) {
+  for (const Claim& claim : call.claims) {
     if (!claim.specified || claim.tensor.numel() == 0) continue;
     smallest_output = std::min(smallest_output, claim.tensor.numel());
   }
@@ -85,19 +71,15 @@ const IValue* RoundedTerm(const Invocation& call) {
   return &call.Argument(call.op.base_name == "rsub" ? "self" : "other");
 }
 
-const DtypeInfo* NarrowestFloat(const Invocation& call, const std::vector<Claim>& claims) {
+const DtypeInfo* NarrowestFloat(const Invocation& call) {
   const DtypeInfo* narrowest = FindDtype(opjudge_v1_DTYPE_FLOAT64);
   const auto consider = [&](const at::Tensor& tensor) {
     const DtypeInfo& dtype = InfoOf(tensor.scalar_type());
     if (dtype.is_inexact() && dtype.fraction_bits < narrowest->fraction_bits) narrowest = &dtype;
   };
   for (const at::Tensor* input : call.inputs) consider(*input);
-  for (const Claim& claim : claims) consider(claim.tensor);
+  for (const Claim& claim : call.claims) consider(claim.tensor);
   return narrowest;
-}
-
-at::Tensor Parts(const at::Tensor& tensor) {
-  return tensor.is_complex() ? at::view_as_real(tensor) : tensor;
 }
 
 // Between 1/4 and 1 in size, of either sign. It depends on the value's sign and fraction alone, so
@@ -132,24 +114,10 @@ at::Tensor JitterTensor(const at::Tensor& tensor, double noise, uint64_t seed, b
 
 }  // namespace
 
-Kind KindOf(const Invocation& call) {
-  if (const IValue& p = call.Argument("dropout_p"); p.isDouble() && p.toDouble() > 0) {
-    return Kind::kRandom;
-  }
-  if (call.rule.kind == Kind::kArithmetic) {
-    return HasPlainOperands(call) ? Kind::kRounded : Kind::kPointwise;
-  }
-  if (call.rule.kind == Kind::kScatter) {
-    const bool reduces = call.FlagIs("accumulate", true) || call.Argument("reduce").isString();
-    return reduces ? Kind::kAccumulating : Kind::kExact;
-  }
-  return call.rule.kind;
-}
-
-c10::ScalarType ReferenceType(const Invocation& call, const std::vector<Claim>& claims) {
+c10::ScalarType ReferenceType(const Invocation& call) {
   const auto first = std::ranges::find_if(
-      claims, [](const Claim& claim) { return IsInexact(claim.tensor.scalar_type()); });
-  if (first == claims.end()) return at::kDouble;
+      call.claims, [](const Claim& claim) { return IsInexact(claim.tensor.scalar_type()); });
+  if (first == call.claims.end()) return at::kDouble;
   if (InfoOf(first->tensor.scalar_type()).fraction_bits >= kFloatFractionBits) return at::kDouble;
   const bool has_double = std::ranges::any_of(call.inputs, [](const at::Tensor* input) {
     return InfoOf(input->scalar_type()).fraction_bits > kFloatFractionBits;
@@ -157,15 +125,15 @@ c10::ScalarType ReferenceType(const Invocation& call, const std::vector<Claim>& 
   return has_double ? at::kDouble : at::kFloat;
 }
 
-Calibration::Calibration(const Invocation& call, Kind kind, const std::vector<Claim>& claims)
-    : call_(call), kind_(kind), narrowest_(NarrowestFloat(call, claims)) {
+Calibration::Calibration(const Invocation& call) : call_(call), narrowest_(NarrowestFloat(call)) {
   // In double the reference errs as much as the device.
   const double roundoff = narrowest_->fraction_bits > kFloatFractionBits ? 0x1p-52 : 0x1p-24;
-  const double terms = kind == Kind::kAccumulating ? CountTerms(call, claims) : 1;
+  const double terms = call.kind == Kind::kAccumulating ? CountTerms(call) : 1;
   // Rounding errors add up like a random walk, and a root halves them.
   working_noise_ = (2 + std::sqrt(terms) / (call.rule.has(kNormalizes) ? 4 : 2)) * roundoff;
-  // Winograd's and Fourier's transforms lose up to eight bits, and no device declares them.
-  if (call.rule.has(kConvolution)) working_noise_ = std::max(working_noise_, 256 * roundoff);
+  if (call.rule.has(kConvolution)) {
+    working_noise_ = std::max(working_noise_, kConvolutionNoise * roundoff);
+  }
   noise_ = std::max(working_noise_, DeclaredNoise());
   // A transposed convolution is the backward kernel under another name.
   const bool transposed =
@@ -202,19 +170,19 @@ Tolerance Calibration::ToleranceFor(const Claim& claim) const {
   const bool narrow = InfoOf(claim.tensor.scalar_type()).fraction_bits < kFloatFractionBits;
   // In the working precision itself, healthy math functions, reciprocals and tensor cores lean.
   const bool unbiased = narrow || call_.rule.kind == Kind::kArithmetic;
-  const double steps = kind_ == Kind::kMath                                     ? 3
-                       : kind_ == Kind::kPointwise || call_.rule.has(kLateBias) ? 1.5
-                                                                                : 1;
+  const double steps = call_.kind == Kind::kMath                                     ? 3
+                       : call_.kind == Kind::kPointwise || call_.rule.has(kLateBias) ? 1.5
+                                                                                     : 1;
   return {
       .steps = rough_reference_ ? 2 * steps : steps,
       .noise = rough_reference_ ? 4 * noise_ : noise_,
-      .accumulates = kind_ == Kind::kAccumulating,
+      .accumulates = call_.kind == Kind::kAccumulating,
       .allow_bias = !unbiased || narrow_atomics_ || rough_reference_,
       .flush_to_zero = opjudge_v1_Numerics_flush_to_zero(&call_.numerics),
   };
 }
 
-void Calibration::AllowForAtomics(const std::vector<Claim>& claims) {
+void Calibration::AllowForAtomics() {
   if (!call_.rule.has(kAtomics) || narrowest_->fraction_bits >= kFloatFractionBits) return;
   // On ones, each element of the output counts its own terms.
   const Outcome counts = ReplayAltered(call_, [](size_t, const IValue& original) {
@@ -225,7 +193,7 @@ void Calibration::AllowForAtomics(const std::vector<Claim>& claims) {
     return value;
   });
   double terms = 2;
-  for (const Claim& claim : claims) {
+  for (const Claim& claim : call_.claims) {
     const at::Tensor count = Counterpart(counts, claim);
     if (!count.defined() || count.numel() == 0) continue;
     terms = std::max(terms, count.abs().nan_to_num(0, 0, 0).max().item<double>());
@@ -258,7 +226,7 @@ at::Tensor Calibration::InitialSpread(const at::Tensor& reference) const {
   at::Tensor spread = reference.new_zeros(reference.sizes());
   const auto at_least = [&](const at::Tensor& size) {
     const at::Tensor floor = size.abs().to(at::kDouble).nan_to_num(0, 0, 0).mul(noise_);
-    Parts(spread).clamp_min_(spread.is_complex() ? floor.unsqueeze(-1) : floor);
+    AsReal(spread).clamp_min_(spread.is_complex() ? floor.unsqueeze(-1) : floor);
   };
   // The error of each part goes with the size of the whole.
   if (reference.is_complex()) at_least(reference);
@@ -271,7 +239,7 @@ at::Tensor Calibration::InitialSpread(const at::Tensor& reference) const {
 
 void Calibration::WidenSpread(const at::Tensor& reference, const at::Tensor& jittered,
                               const at::Tensor& spread) {
-  Parts(spread).clamp_min_(Parts(jittered.sub(reference)).abs_().nan_to_num_(0, 0, 0));
+  AsReal(spread).clamp_min_(AsReal(jittered.sub(reference)).abs_().nan_to_num_(0, 0, 0));
 }
 
 }  // namespace opjudge

@@ -1,32 +1,30 @@
 // How wrong a healthy kernel could be on one call: from its rule, its sizes and its device.
 #pragma once
 
-#include <vector>
-
-#include "server/replay/claims.h"
 #include "server/replay/invocation.h"
-#include "server/replay/replay.h"
 #include "server/standards/tolerance.h"
 
 namespace opjudge {
 
-// The rule's kind for these arguments. Never `kArithmetic` or `kScatter`.
-Kind KindOf(const Invocation& call);
+// Noise, in roundoffs of the working precision: that of a sum of 16,384 terms, and that of
+// Winograd's and Fourier's transforms, which no device declares.
+inline constexpr double kLongSumNoise = 66;
+inline constexpr double kConvolutionNoise = 256;
 
 // Float if that is well beyond the call's own precision, and otherwise double.
-c10::ScalarType ReferenceType(const Invocation& call, const std::vector<Claim>& claims);
+c10::ScalarType ReferenceType(const Invocation& call);
 
 class Calibration {
  public:
   // `call` must outlive this object.
-  Calibration(const Invocation& call, Kind kind, const std::vector<Claim>& claims);
+  explicit Calibration(const Invocation& call);
 
   Tolerance ToleranceFor(const Claim& claim) const;
 
   // For a reference that is no more precise than the device.
   void AllowForRoughReference() { rough_reference_ = true; }
   // For kernels that add in a narrow output. It costs a replay, so it waits until a call needs it.
-  void AllowForAtomics(const std::vector<Claim>& claims);
+  void AllowForAtomics();
 
   // Replays in double, on inputs that are moved by the noise. Each `run` moves them differently.
   Outcome ReplayJittered(int run) const;
@@ -40,7 +38,6 @@ class Calibration {
   double DeclaredNoise() const;
 
   const Invocation& call_;
-  const Kind kind_;
   // The narrowest float among the inputs and outputs.
   const DtypeInfo* narrowest_;
   // Relative errors: of the arithmetic alone, and with the liberties that the kernel may take.

@@ -1,43 +1,16 @@
 #include "server/replay/claims.h"
 
-#include <ATen/ScalarOps.h>
 #include <c10/util/StringUtil.h>
 
 #include <algorithm>
 #include <functional>
 
-#include "common/aten/is_number.h"
 #include "common/upb.h"
 
 namespace opjudge {
 namespace {
 
 using c10::IValue;
-
-at::Tensor AsTensor(const IValue& value) {
-  if (value.isTensor()) return value.toTensor();
-  return IsNumber(value) ? c10::scalar_to_tensor(value.toScalar()) : at::Tensor();
-}
-
-bool SameBlob(const at::Tensor& a, const at::Tensor& b) {
-  return a.const_data_ptr() == b.const_data_ptr() && a.scalar_type() == b.scalar_type() &&
-         a.sizes() == b.sizes() && a.strides() == b.strides();
-}
-
-void AddClaims(const IValue& value, const Claim& place, std::vector<Claim>& claims) {
-  const auto add = [&](const IValue& leaf, std::optional<size_t> item) {
-    at::Tensor tensor = AsTensor(leaf);
-    if (!tensor.defined()) return;
-    for (const Claim& earlier : claims) {
-      if (place.is_result || !earlier.is_result) break;
-      if (SameBlob(earlier.tensor, tensor)) return;
-    }
-    claims.push_back({std::move(tensor), place.is_result, place.index, item, place.specified});
-  };
-  if (!value.isList()) return add(value, std::nullopt);
-  const auto items = value.toListRef();
-  for (size_t item = 0; item < items.size(); ++item) add(items[item], item);
-}
 
 std::optional<std::string> CompareCounts(const Invocation& call, const Claim& place,
                                          const IValue& claimed, const IValue& expected) {
@@ -141,21 +114,6 @@ Values ValuesOf(const at::Tensor& tensor) {
 
 }  // namespace
 
-bool IsResultSpecified(const Invocation& call, size_t index) {
-  if (index >= call.rule.specified_results) return false;
-  if (call.op.schema->returns().size() == 1) return true;
-  if (const IValue& mask = call.Argument("output_mask"); mask.isList()) {
-    return index >= mask.toListRef().size() || mask.toListRef()[index].toBool();
-  }
-  // Each device has its own default driver, and each driver fills other results.
-  if (call.op.base_name == "linalg_lstsq") return index == 0 || !call.Argument("driver").isNone();
-  // Outside training, batch norm's saved statistics are empty on some devices and not on others.
-  const bool evaluates = call.FlagIs("training", false) ||
-                         call.op.base_name.ends_with("_no_training") ||
-                         call.op.base_name.ends_with("_no_update");
-  return !evaluates || index == 0 || index > 3;
-}
-
 at::Tensor FindIn(const Outcome& outcome, const Claim& claim) {
   const std::vector<IValue>& values = claim.is_result ? outcome.results : outcome.mutated;
   if (claim.index >= values.size()) return {};
@@ -165,32 +123,18 @@ at::Tensor FindIn(const Outcome& outcome, const Claim& claim) {
   return AsTensor(value.toListRef()[*claim.item]);
 }
 
-std::vector<Claim> CollectClaims(const Invocation& call) {
-  std::vector<Claim> claims;
-  const std::vector<IValue>& results = call.decoded.results();
-  for (size_t index = 0; index < results.size(); ++index) {
-    AddClaims(results[index],
-              {.is_result = true, .index = index, .specified = IsResultSpecified(call, index)},
-              claims);
-  }
-  const std::vector<IValue>& mutated = call.decoded.mutated();
-  for (size_t index = 0; index < mutated.size(); ++index) {
-    if (call.op.mutates[index])
-      AddClaims(mutated[index], {.is_result = false, .index = index}, claims);
-  }
-  return claims;
-}
-
 at::Tensor OpaqueIn(const Outcome& outcome, const Claim& claim) {
   const bool listed = claim.is_result && claim.specified && claim.index < outcome.opaque.size();
   return listed ? outcome.opaque[claim.index] : at::Tensor();
 }
 
-void HideOpaque(const Outcome& outcome, std::vector<Claim>& claims) {
+std::vector<Claim> HideOpaque(const Invocation& call, const Outcome& outcome) {
+  std::vector<Claim> claims = call.claims;
   for (Claim& claim : claims) {
     const at::Tensor mask = OpaqueIn(outcome, claim);
     if (mask.defined()) claim.tensor = claim.tensor.masked_fill(mask, 0);
   }
+  return claims;
 }
 
 std::string Describe(const Invocation& call, const Claim& claim) {
@@ -198,6 +142,10 @@ std::string Describe(const Invocation& call, const Claim& claim) {
                          ? c10::str("result ", claim.index)
                          : "argument `" + call.op.schema->arguments()[claim.index].name() + "`";
   return claim.item ? c10::str(text, "[", *claim.item, "]") : text;
+}
+
+std::string Where(const Invocation& call, const Claim& claim) {
+  return call.claims.size() > 1 ? "in " + Describe(call, claim) + ", " : "";
 }
 
 at::Tensor Counterpart(const Outcome& outcome, const Claim& claim) {
@@ -208,7 +156,7 @@ at::Tensor Counterpart(const Outcome& outcome, const Claim& claim) {
 }
 
 std::optional<std::string> FindStructuralFault(const Invocation& call,
-                                               const std::vector<Claim>& claims,
+                                               std::span<const Claim> claims,
                                                const Outcome& outcome, bool is_raised) {
   if (auto fault = FindCountFault(call, outcome)) return fault;
   for (const Claim& claim : claims) {
@@ -228,7 +176,7 @@ std::optional<std::string> FindStructuralFault(const Invocation& call,
   return std::nullopt;
 }
 
-uint64_t Signature(const Invocation& call, const std::vector<Claim>& claims) {
+uint64_t Signature(const Invocation& call) {
   Hash hash;
   hash.Add(opjudge_v1_Numerics_default_dtype(&call.numerics));
   for (size_t index = 0; index < call.arguments().size(); ++index) {
@@ -236,7 +184,7 @@ uint64_t Signature(const Invocation& call, const std::vector<Claim>& claims) {
     hash.AddType(argument);
     hash.Add(call.op.takes_dtype[index] && argument.isInt() ? argument.toInt() : -1);
   }
-  for (const Claim& claim : claims) {
+  for (const Claim& claim : call.claims) {
     hash.Add(claim.index << 1 | (claim.is_result ? 1 : 0));
     hash.Add(claim.item.value_or(0) << 8 | static_cast<uint64_t>(claim.tensor.scalar_type()));
   }

@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "server/replay/calibration.h"
 #include "server/replay/claims.h"
 #include "server/replay/invocation.h"
 #include "server/replay/operator_table.h"
@@ -56,10 +57,8 @@ const Rule* RuleOf(std::string_view api) {
 // wrong a healthy kernel may be.
 Tolerance ToleranceWithoutInputs(const Rule* rule, std::string_view api,
                                  const Comparison& comparison) {
-  // The noise of sums of 256 and of 16,384 terms, in roundoffs of the working precision.
-  constexpr double kShortSum = 10;
-  constexpr double kLongSum = 66;
-  constexpr double kWinograd = 256;
+  // That of a sum of 256 terms.
+  constexpr double kShortSumNoise = 10;
   const DtypeInfo& dtype = *comparison.device.dtype;
   const Method listed =
       ChooseCriterion(Standard::kMsprobeThreeWay, api, *FindDtype("float32")).method;
@@ -70,8 +69,8 @@ Tolerance ToleranceWithoutInputs(const Rule* rule, std::string_view api,
       listed == Method::kThousandth || (rule != nullptr && rule->has(kConvolution));
   const bool is_math = rule != nullptr && rule->kind == Kind::kMath;
 
-  double roundoffs = sums ? kLongSum : kShortSum;
-  if (convolves) roundoffs = kWinograd;
+  double roundoffs = sums ? kLongSumNoise : kShortSumNoise;
+  if (convolves) roundoffs = kConvolutionNoise;
   Tolerance tolerance{
       .steps = is_math ? 3 : 1.5,
       .noise = roundoffs * std::min(UnitRoundoff(dtype), 0x1p-24),
@@ -150,14 +149,11 @@ Verdict Compare(const opjudge_v1_Call& call, const std::byte* memory, Standard s
                               "(Tensor reference, Tensor? baseline=None, str? op=None) -> Tensor");
   const DecodedCall decoded(call, memory, kSchema);
   const std::vector<c10::IValue>& arguments = decoded.arguments();
-  const auto tensor_in = [](const c10::IValue& value) {
-    return value.isTensor() ? value.toTensor() : at::Tensor();
-  };
   Tensors tensors{
       .claim = {.tensor =
-                    decoded.results().size() == 1 ? tensor_in(decoded.results()[0]) : at::Tensor()},
-      .reference = tensor_in(arguments[0]),
-      .baseline = tensor_in(arguments[1]),
+                    decoded.results().size() == 1 ? TensorIn(decoded.results()[0]) : at::Tensor()},
+      .reference = TensorIn(arguments[0]),
+      .baseline = TensorIn(arguments[1]),
   };
   at::Tensor& actual = tensors.claim.tensor;
   if (!actual.defined() || !tensors.reference.defined()) {

@@ -3,6 +3,7 @@
 #include <c10/util/StringUtil.h>
 
 #include <algorithm>
+#include <string_view>
 
 #include "common/upb.h"
 #include "server/replay/claims.h"
@@ -85,29 +86,32 @@ std::optional<Breach> FindChangedInput(const Invocation& call) {
   return std::nullopt;
 }
 
+// Null unless the call shows one tensor there afterwards.
+const opjudge_v1_Tensor* WrittenArgument(const opjudge_v1_Call& call, std::string_view name) {
+  for (const opjudge_v1_Argument* argument : Items(opjudge_v1_Call_arguments, &call)) {
+    if (View(opjudge_v1_Argument_name(argument)) != name) continue;
+    const opjudge_v1_Value* after = opjudge_v1_Argument_mutated(argument);
+    return after == nullptr ? nullptr : opjudge_v1_Value_tensor(after);
+  }
+  return nullptr;
+}
+
 std::optional<Breach> FindMissingAlias(const Invocation& call) {
   const auto results = Items(opjudge_v1_Call_results, &call.wire);
-  const std::vector<c10::Argument>& returns = call.op.schema->returns();
-  if (!opjudge_v1_Call_observed(&call.wire) || results.size() != returns.size())
+  if (!opjudge_v1_Call_observed(&call.wire) || results.size() != call.op.schema->returns().size()) {
     return std::nullopt;
-  for (size_t index = 0; index < returns.size(); ++index) {
-    const c10::AliasInfo* alias = returns[index].alias_info();
-    const opjudge_v1_Tensor* result = opjudge_v1_Value_tensor(results[index]);
-    if (alias == nullptr || !alias->isWrite() || result == nullptr) continue;
-    for (const opjudge_v1_Argument* argument : Items(opjudge_v1_Call_arguments, &call.wire)) {
-      const std::string name(View(opjudge_v1_Argument_name(argument)));
-      const auto position = call.op.schema->argumentIndexWithName(name);
-      const c10::AliasInfo* own =
-          position ? call.op.schema->arguments()[*position].alias_info() : nullptr;
-      const opjudge_v1_Value* after = opjudge_v1_Argument_mutated(argument);
-      if (own == nullptr || own->beforeSets() != alias->beforeSets() || after == nullptr) continue;
-      const opjudge_v1_Tensor* written = opjudge_v1_Value_tensor(after);
-      if (written != nullptr &&
-          opjudge_v1_Tensor_storage(written) != opjudge_v1_Tensor_storage(result)) {
-        return Breach{c10::str("result ", index, " should be argument `", name,
-                               "` itself, but lies in other memory"),
-                      {{{.is_result = true, .index = index}, opjudge_v1_DEMAND_ALIAS}}};
-      }
+  }
+  for (size_t argument = 0; argument < call.arguments().size(); ++argument) {
+    const std::optional<size_t> index = call.op.returned_as[argument];
+    if (!index) continue;
+    const std::string& name = call.op.schema->arguments()[argument].name();
+    const opjudge_v1_Tensor* written = WrittenArgument(call.wire, name);
+    const opjudge_v1_Tensor* result = opjudge_v1_Value_tensor(results[*index]);
+    if (written != nullptr && result != nullptr &&
+        opjudge_v1_Tensor_storage(written) != opjudge_v1_Tensor_storage(result)) {
+      return Breach{c10::str("result ", *index, " should be argument `", name,
+                             "` itself, but lies in other memory"),
+                    {{{.is_result = true, .index = *index}, opjudge_v1_DEMAND_ALIAS}}};
     }
   }
   return std::nullopt;

@@ -7,7 +7,6 @@
 
 #include "common/aten/pack.h"
 #include "common/upb.h"
-#include "server/replay/calibration.h"
 
 namespace opjudge {
 namespace {
@@ -131,8 +130,8 @@ std::vector<at::Tensor> WriteEvidence(const Invocation& call, opjudge_v1_Call* w
                                       opjudge_v1_WorkResponse* response, upb_Arena* arena) {
   std::vector<Expectation>& expectations = verdict.expectations;
   DropThoseThatHold(expectations, response, arena);
-  if (expectations.empty() && KindOf(call) != Kind::kRandom) {
-    for (const Claim& claim : CollectClaims(call)) {
+  if (expectations.empty() && call.kind != Kind::kRandom) {
+    for (const Claim& claim : call.claims) {
       if (claim.specified) expectations.push_back(ExpectChange(claim));
     }
   }

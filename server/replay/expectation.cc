@@ -2,28 +2,23 @@
 
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/arange.h>
-#include <ATen/ops/view_as_real.h>
 #include <ATen/ops/zeros.h>
 
 #include <cmath>
 #include <span>
 
-#include "server/replay/ruling.h"
+#include "server/replay/tensor_logic.h"
 #include "server/standards/allowance.h"
 
 namespace opjudge {
 namespace {
-
-at::Tensor Real(const at::Tensor& tensor) {
-  return tensor.is_complex() ? at::view_as_real(tensor) : tensor;
-}
 
 // Has `fill` write `count` arrays in the order of the comparison's values.
 std::vector<at::Tensor> MakeArrays(const Claim& claim, const Comparison& comparison, size_t count,
                                    const auto& fill) {
   std::vector<at::Tensor> arrays(count);
   for (at::Tensor& array : arrays) {
-    array = Real(claim.tensor.new_empty_strided(
+    array = AsReal(claim.tensor.new_empty_strided(
         {comparison.sizes.data(), comparison.sizes.size()},
         {comparison.strides.data(), comparison.strides.size()},
         claim.tensor.is_complex() ? at::kComplexDouble : at::kDouble));
@@ -63,7 +58,9 @@ Expectation ExpectCalibrated(const Claim& claim, const Evidence& evidence,
 Expectation ExpectExact(const Claim& claim, const at::Tensor& reference, const at::Tensor& baseline,
                         bool flush_to_zero) {
   if (!IsInexact(claim.tensor.scalar_type())) {
-    return {claim, opjudge_v1_DEMAND_VALUES, {baseline.to(at::kLong), at::zeros(baseline.sizes())}};
+    return {claim,
+            opjudge_v1_DEMAND_VALUES,
+            {baseline.to(at::kLong), at::zeros(baseline.sizes(), at::kFloat)}};
   }
   const Operands operands(claim, reference, baseline);
   const Comparison comparison = operands.comparison();
@@ -72,7 +69,7 @@ Expectation ExpectExact(const Claim& claim, const at::Tensor& reference, const a
                      [&](const Allowances& out) { FillExact(comparison, flush_to_zero, out); })};
 }
 
-std::vector<Expectation> ExpectForms(const std::vector<Claim>& claims, const Outcome& outcome,
+std::vector<Expectation> ExpectForms(std::span<const Claim> claims, const Outcome& outcome,
                                      bool is_raised) {
   std::vector<Expectation> expectations;
   for (const Claim& claim : claims) {
@@ -92,7 +89,7 @@ std::vector<Expectation> ExpectForms(const std::vector<Claim>& claims, const Out
 Expectation ExpectDistribution(const Claim& claim, const at::Tensor& draws) {
   // Two samples of one distribution are further apart in rank about once in 10^9.
   constexpr double kRanksPerRoot = 4.6;
-  const at::Tensor sorted = std::get<0>(Real(draws).to(at::kDouble).flatten().sort());
+  const at::Tensor sorted = std::get<0>(AsReal(draws).to(at::kDouble).flatten().sort());
   const int64_t count = sorted.numel();
   const auto reach = static_cast<int64_t>(std::ceil(kRanksPerRoot * std::sqrt(count)));
   const at::Tensor ranks = at::arange(count);
@@ -105,7 +102,7 @@ Expectation ExpectDistribution(const Claim& claim, const at::Tensor& draws) {
 }
 
 Expectation ExpectChange(const Claim& claim) {
-  const at::Tensor values = Real(claim.tensor);
+  const at::Tensor values = AsReal(claim.tensor);
   return {claim,
           opjudge_v1_DEMAND_CHANGE,
           {values.to(values.is_floating_point() ? at::kDouble : at::kLong)}};
@@ -138,7 +135,7 @@ at::Tensor RatiosOf(const Expectation& expectation) {
   if (expectation.arrays.size() < 2) return {};
   const at::Tensor& expected = expectation.arrays[0];
   const at::Tensor& allowed = expectation.arrays[1];
-  at::Tensor actual = Real(expectation.claim.tensor).to(expected.scalar_type());
+  at::Tensor actual = AsReal(expectation.claim.tensor).to(expected.scalar_type());
   if (expectation.demand == opjudge_v1_DEMAND_SORTED) actual = std::get<0>(actual.flatten().sort());
   at::Tensor right = Same(actual, expected).logical_or(allowed.isinf());
   if (expectation.demand == opjudge_v1_DEMAND_VALUES_OR_ZERO) right.logical_or_(actual.eq(0));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "proto/opjudge/v1/evidence.upb.h"
@@ -30,7 +31,7 @@ Expectation ExpectExact(const Claim& claim, const at::Tensor& reference, const a
                         bool flush_to_zero);
 
 // For the claims whose shape or dtype differs from the replay's.
-std::vector<Expectation> ExpectForms(const std::vector<Claim>& claims, const Outcome& outcome,
+std::vector<Expectation> ExpectForms(std::span<const Claim> claims, const Outcome& outcome,
                                      bool is_raised);
 
 // That the claim's values are distributed as a healthy kernel's `draws` are.

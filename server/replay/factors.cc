@@ -27,10 +27,7 @@ constexpr double kResidualMargin = 50;
 // Another kernel's eigenvectors may be this many times as far off as the server's own.
 constexpr double kBalancingMargin = 10;
 
-Tensor Widen(const Tensor& tensor) {
-  const c10::ScalarType type = tensor.scalar_type();
-  return IsInexact(type) ? tensor.to(Raise(type, at::kDouble)) : tensor;
-}
+Tensor Widen(const Tensor& tensor) { return Raise(tensor, at::kDouble); }
 
 // The largest column sum.
 double Norm(const Tensor& matrix) { return matrix.abs().sum(-2).max().item<double>(); }
@@ -258,7 +255,7 @@ Opinion ReviewFactors(const Invocation& call) {
   if (!All(input.isfinite())) return {Ruling::kUndecided};
   std::vector<Tensor> results;
   for (size_t index = 0; index < call.op.schema->returns().size(); ++index) {
-    const Tensor result = ClaimedResult(call, index);
+    const Tensor result = call.ClaimedResult(index);
     if (!result.defined()) return {Ruling::kUndecided};
     results.push_back(Widen(result).contiguous());
   }

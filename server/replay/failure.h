@@ -21,4 +21,13 @@ inline std::string FirstLine(const std::exception& error) {
   return std::string(text.substr(0, text.find('\n')).substr(0, 200));
 }
 
+// For what only adds to a verdict, and must not cost it.
+void IfPossible(const auto& step) {
+  try {
+    step();
+  } catch (const std::exception&) {
+    return;
+  }
+}
+
 }  // namespace opjudge

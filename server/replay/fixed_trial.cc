@@ -12,7 +12,6 @@
 #include "server/replay/calibration.h"
 #include "server/replay/claims.h"
 #include "server/replay/factors.h"
-#include "server/replay/failure.h"
 #include "server/replay/replay.h"
 #include "server/standards/fixed.h"
 #include "server/standards/metrics.h"
@@ -33,25 +32,28 @@ std::string_view ApiOf(const Invocation& call) {
   return has_volume && call.rule.has(kConvolution) ? "conv3d" : api;
 }
 
+bool HasFloat8Input(const Invocation& call) {
+  return std::ranges::any_of(
+      call.inputs, [](const at::Tensor* input) { return c10::isFloat8Type(input->scalar_type()); });
+}
+
 class FixedTrial {
  public:
   FixedTrial(const Invocation& call, Standard standard)
-      : call_(call), standard_(standard), api_(ApiOf(call)), claims_(CollectClaims(call)) {}
+      : call_(call),
+        standard_(standard),
+        api_(ApiOf(call)),
+        has_float8_input_(HasFloat8Input(call)) {}
 
   Verdict Run() {
     Replay();
-    Verdict verdict{opjudge_v1_STATUS_SKIP, opjudge_v1_CAUSE_NOTHING_TO_COMPARE,
-                    "the call has no output to compare"};
-    for (const Claim& claim : claims_) {
-      verdict.outputs.push_back(
-          {InfoOf(claim.tensor.scalar_type()).dtype, claim.tensor.sizes().vec()});
-    }
-    if (auto fault =
-            FindStructuralFault(call_, claims_, baseline_ ? *baseline_ : *raised_, !baseline_)) {
+    const Outcome& model = baseline_ ? *baseline_ : *raised_;
+    if (auto fault = FindStructuralFault(call_, call_.claims, model, /*is_raised=*/!baseline_)) {
       return {opjudge_v1_STATUS_FAIL, opjudge_v1_CAUSE_STRUCTURE, *std::move(fault),
-              std::move(verdict.outputs)};
+              ListOutputs(call_)};
     }
-    HideOpaque(baseline_ ? *baseline_ : *raised_, claims_);
+    const std::vector<Claim> claims = HideOpaque(call_, model);
+    Verdict verdict = NothingToCompare(call_);
     int gravest = 0;
     const auto consider = [&](const Grade& grade, const std::string& where) {
       if (Gravity(grade.status) <= gravest) return;
@@ -61,13 +63,13 @@ class FixedTrial {
       verdict.reason = grade.reason.empty() ? "" : where + grade.reason;
     };
     bool has_free_factors = false;
-    for (size_t i = 0; i < claims_.size(); ++i) {
-      const Claim& claim = claims_[i];
+    for (size_t i = 0; i < claims.size(); ++i) {
+      const Claim& claim = claims[i];
       if (!claim.specified) continue;
       if (IsFreeFactor(call_, claim)) {
         has_free_factors = true;
       } else if (const std::optional<Grade> grade = GradeClaim(claim, verdict.outputs[i])) {
-        consider(*grade, claims_.size() > 1 ? "in " + Describe(call_, claim) + ", " : "");
+        consider(*grade, Where(call_, claim));
       }
     }
     if (has_free_factors) consider(Overrule({opjudge_v1_STATUS_FAIL}, ReviewFactors(call_)), "");
@@ -78,14 +80,14 @@ class FixedTrial {
   // Raising the precision changes what a comparison with a scalar, or a rounding to an integer,
   // gives.
   bool NeedsRaising(const Claim& claim) const {
-    return KindOf(call_) != Kind::kExact && IsInexact(claim.tensor.scalar_type());
+    return call_.kind != Kind::kExact && IsInexact(claim.tensor.scalar_type());
   }
 
   void Replay() {
     baseline_ = IfItRuns([&] { return ReplayBaseline(call_); });
     const auto needs_raising = [&](const Claim& claim) { return NeedsRaising(claim); };
-    if (baseline_ && std::ranges::none_of(claims_, needs_raising)) return;
-    const c10::ScalarType type = ReferenceType(call_, claims_);
+    if (baseline_ && std::ranges::none_of(call_.claims, needs_raising)) return;
+    const c10::ScalarType type = ReferenceType(call_);
     raised_ = IfItRuns([&] { return ReplayRaised(call_, type); });
     // This throws what keeps the call from running at all.
     if (!raised_ && !baseline_) raised_ = ReplayRaised(call_, at::kDouble);
@@ -98,13 +100,10 @@ class FixedTrial {
     if (baseline.defined() && (!reference.defined() || !NeedsRaising(claim))) reference = baseline;
     if (!reference.defined() || reference.numel() == 0) return std::nullopt;
 
-    const bool has_float8_input = std::ranges::any_of(call_.inputs, [](const at::Tensor* input) {
-      return c10::isFloat8Type(input->scalar_type());
-    });
     const Operands operands(claim, reference, baseline);
     const Comparison comparison = operands.comparison();
     const Criterion criterion =
-        ChooseCriterion(standard_, api_, *comparison.device.dtype, has_float8_input);
+        ChooseCriterion(standard_, api_, *comparison.device.dtype, has_float8_input_);
     Survey survey(PlanSurvey(criterion, api_, comparison));
     Measure(comparison, survey);
     report.measurements = survey.Measurements();
@@ -121,9 +120,7 @@ class FixedTrial {
   Grade Overrule(Grade grade, Opinion opinion) const {
     if (opinion.ruling == Ruling::kRight) return {};
     if (opinion.ruling == Ruling::kUndecided) {
-      return {opjudge_v1_STATUS_SKIP, opjudge_v1_CAUSE_NO_RULE,
-              "no check can tell whether this answer is right, as the operator " +
-                  std::string(call_.rule.reason)};
+      return {opjudge_v1_STATUS_SKIP, opjudge_v1_CAUSE_NO_RULE, WhyUndecided(call_)};
     }
     if (opinion.flaw.empty()) return grade;
     return {opjudge_v1_STATUS_FAIL, opjudge_v1_CAUSE_INVALID_ANSWER, std::move(opinion.flaw)};
@@ -132,7 +129,7 @@ class FixedTrial {
   const Invocation& call_;
   const Standard standard_;
   const std::string_view api_;
-  std::vector<Claim> claims_;
+  const bool has_float8_input_;
   // At least one of them, once replayed.
   std::optional<Outcome> baseline_;
   std::optional<Outcome> raised_;

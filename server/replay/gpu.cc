@@ -13,11 +13,9 @@
 #include <string>
 
 #include "common/upb.h"
-#include "server/replay/calibration.h"
 #include "server/replay/claims.h"
 #include "server/replay/device_blobs.h"
 #include "server/replay/failure.h"
-#include "server/replay/invocation.h"
 #include "server/replay/parts.h"
 #include "server/replay/trial.h"
 
@@ -37,7 +35,7 @@ uint64_t BlobBytes(const opjudge_v1_Call& call) {
 }
 
 uint64_t FormOf(const Invocation& call) {
-  return Signature(call, CollectClaims(call)) ^ std::hash<const Operator*>()(&call.op);
+  return Signature(call) ^ std::hash<const Operator*>()(&call.op);
 }
 
 std::ptrdiff_t CountCompared(const Verdict& verdict) {
@@ -121,7 +119,7 @@ bool Gpu::IsLargeEnough(const opjudge_v1_Call& call) const {
 
 void Gpu::Prefetch(const Invocation& call, const std::byte* memory) {
   // A larger one would push out the call before it.
-  if (BlobBytes(call.wire) > blobs_->budget_bytes() / 2 || !Takes(call)) return;
+  if (BlobBytes(call.wire) > blobs_->budget_bytes() / 2 || FormIfTaken(call) == nullptr) return;
   try {
     for (const opjudge_v1_Blob* blob : Items(opjudge_v1_Call_blobs, &call.wire)) {
       blobs_->Prefetch(*blob, memory);
@@ -133,8 +131,8 @@ void Gpu::Prefetch(const Invocation& call, const std::byte* memory) {
 }
 
 std::optional<Verdict> Gpu::Acquit(const Invocation& call, const std::byte* memory) {
-  if (!Takes(call)) return std::nullopt;
-  Form& form = forms_.at(FormOf(call));
+  Form* form = FormIfTaken(call);
+  if (form == nullptr) return std::nullopt;
   std::optional<Verdict> verdict;
   try {
     try {
@@ -144,14 +142,14 @@ std::optional<Verdict> Gpu::Acquit(const Invocation& call, const std::byte* memo
       verdict = Try(call, memory);
     }
   } catch (const c10::NotImplementedError&) {
-    form.has_kernel = false;
+    form->has_kernel = false;
   } catch (const std::exception&) {
     // If the call is to blame, the CPU will say why.
     verdict.reset();
   }
   Await();
   if (!verdict || verdict->status != opjudge_v1_STATUS_PASS ||
-      CountCompared(*verdict) < form.compared_outputs)
+      CountCompared(*verdict) < form->compared_outputs)
     return std::nullopt;
   ++acquitted_calls_;
   return verdict;
@@ -167,14 +165,14 @@ void Gpu::Release() {
   EmptyCache(device_);
 }
 
-bool Gpu::Takes(const Invocation& call) const {
+Gpu::Form* Gpu::FormIfTaken(const Invocation& call) {
   const uint64_t bytes = BlobBytes(call.wire);
-  if (bytes < min_call_bytes_ || bytes > blobs_->budget_bytes()) return false;
+  if (bytes < min_call_bytes_ || bytes > blobs_->budget_bytes()) return nullptr;
   // Factors are checked by more than a comparison.
-  if (KindOf(call) == Kind::kRandom || call.rule.ambiguity == Ambiguity::kFactors) return false;
+  if (call.kind == Kind::kRandom || call.rule.ambiguity == Ambiguity::kFactors) return nullptr;
   const auto form = forms_.find(FormOf(call));
-  if (form == forms_.end() || !form->second.has_kernel) return false;
-  return !MayShareKernels(call) || !NeedsOwnPrecision(call);
+  if (form == forms_.end() || !form->second.has_kernel) return nullptr;
+  return MayShareKernels(call) && NeedsOwnPrecision(call) ? nullptr : &form->second;
 }
 
 // A replay in the call's own precision would then repeat the very fault that it should find.

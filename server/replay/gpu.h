@@ -11,13 +11,13 @@
 #include <unordered_map>
 
 #include "proto/opjudge/v1/call.upb.h"
+#include "server/replay/invocation.h"
 #include "server/replay/meter.h"
 #include "server/replay/verdict.h"
 
 namespace opjudge {
 
 class DeviceBlobs;
-struct Invocation;
 
 // This process can no longer use its GPU.
 struct GpuFault : std::runtime_error {
@@ -55,7 +55,8 @@ class Gpu {
     bool has_kernel = true;
   };
 
-  bool Takes(const Invocation& call) const;
+  // Null for a call that stays on the CPU.
+  Form* FormIfTaken(const Invocation& call);
   bool MayShareKernels(const Invocation& call) const;
   Verdict Try(const Invocation& call, const std::byte* memory);
   void Await() const;

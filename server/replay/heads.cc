@@ -51,10 +51,6 @@ std::string LayoutOf(const Invocation& call) {
                                                                                           : "";
 }
 
-at::Tensor TensorIn(const IValue& value) {
-  return value.isTensor() ? value.toTensor() : at::Tensor();
-}
-
 // Where the packed sequences of Ascend's training attention end.
 std::vector<int64_t> SequenceEnds(const Invocation& call) {
   const IValue& ends = call.Argument("actual_seq_qlen");
@@ -74,11 +70,12 @@ Heads::Heads(const Invocation& call)
 
 std::optional<Heads> Heads::Of(const Invocation& call) {
   Heads heads(call);
+  if (heads.layout_.empty()) return std::nullopt;
   const at::Tensor query = TensorIn(call.Argument("query"));
   const at::Tensor key = TensorIn(call.Argument("key"));
   // The bits of a dropout mask do not start anew with each head.
-  if (heads.layout_.empty() || !query.defined() || !key.defined() || query.dim() < 3 ||
-      key.dim() < 3 || query.numel() == 0 || TensorIn(call.Argument("dropout_mask")).defined()) {
+  if (!query.defined() || !key.defined() || query.dim() < 3 || key.dim() < 3 ||
+      query.numel() == 0 || TensorIn(call.Argument("dropout_mask")).defined()) {
     return std::nullopt;
   }
   // In some layouts, one axis holds the heads times their size.

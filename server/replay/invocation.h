@@ -33,13 +33,25 @@ struct Outcome {
   std::vector<at::Tensor> opaque;
 };
 
+// An output as the client claims it.
+struct Claim {
+  // A number becomes a tensor without dimensions.
+  at::Tensor tensor;
+  // Whether `index` counts results or arguments.
+  bool is_result;
+  std::size_t index;
+  // Its place in the list, if the result or argument is one.
+  std::optional<std::size_t> item;
+  // False if the operator leaves its content to the kernel.
+  bool specified = true;
+};
+
 // The operator has a rule, but not for these arguments.
 class NotCoveredError : public BindError {
  public:
   using BindError::BindError;
 };
 
-// What is worth looking up only once.
 struct Operator {
   // Replaces the arguments in `outcome.results` with the results. `raised` is the type that their
   // floats were raised to, and empty for the baseline.
@@ -48,8 +60,6 @@ struct Operator {
 
   static std::unique_ptr<Operator> Create(const c10::FunctionSchema& schema, const Rule* rule,
                                           Run run);
-  // Null if this PyTorch has no such operator.
-  static std::unique_ptr<Operator> Find(std::string_view name);
 
   // Empty if the server knows the operator only from the client's schema.
   Run run;
@@ -60,6 +70,8 @@ struct Operator {
   // One of each for each argument.
   std::vector<bool> mutates;
   std::vector<bool> takes_dtype;
+  // The result that is the written argument itself, if the schema names one.
+  std::vector<std::optional<std::size_t>> returned_as;
   // The signatures whose claimed dtypes a baseline has confirmed.
   std::unordered_set<uint64_t> confirmed_signatures;
 };
@@ -75,6 +87,10 @@ struct Invocation {
   const c10::IValue& Argument(std::string_view name) const;
   // Whether there is such an argument, with this value.
   bool FlagIs(std::string_view name, bool value) const;
+  // Undefined if the client claims no tensor there.
+  at::Tensor ClaimedResult(std::size_t index) const;
+  // False if the operator leaves the result's content to the kernel.
+  bool Specifies(std::size_t result) const;
 
   const Operator& op;
   const Rule& rule;
@@ -83,6 +99,10 @@ struct Invocation {
   const opjudge_v1_Numerics& numerics;
   // The tensors among the arguments and in their lists, without wrapped numbers.
   std::vector<const at::Tensor*> inputs;
+  // The rule's kind for these arguments. Never `kArithmetic` or `kScatter`.
+  Kind kind;
+  // Each result, then each written argument that is not also a result. None claims nothing.
+  std::vector<Claim> claims;
   // Whether a failure should come with its expectations.
   bool explains = false;
 };
@@ -91,9 +111,14 @@ inline bool IsInexact(c10::ScalarType type) {
   return c10::isFloatingType(type) || c10::isComplexType(type);
 }
 
-opjudge_v1_Call* CopyOf(const opjudge_v1_Call& call, upb_Arena* arena);
+// Undefined for anything but a tensor.
+inline at::Tensor TensorIn(const c10::IValue& value) {
+  return value.isTensor() ? value.toTensor() : at::Tensor();
+}
 
-// Makes libtorch fit to replay on the calling thread, with this many threads for its kernels.
-void SetUpLibtorch(int threads);
+// The same, but a number becomes a tensor without dimensions.
+at::Tensor AsTensor(const c10::IValue& value);
+
+opjudge_v1_Call* CopyOf(const opjudge_v1_Call& call, upb_Arena* arena);
 
 }  // namespace opjudge

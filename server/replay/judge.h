@@ -2,24 +2,17 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
-#include <map>
-#include <memory>
-#include <string>
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
-#include "common/standard.h"
 #include "proto/opjudge/v1/local.upb.h"
+#include "server/replay/operator_cache.h"
 #include "server/replay/verdict.h"
 
 namespace opjudge {
 
 class Gpu;
-struct Operator;
-namespace bench {
-class Registry;
-}
 
 // Replays change libtorch's default dtype, so a process may use only one thread for them: the one
 // that creates the judge.
@@ -27,7 +20,6 @@ class Judge {
  public:
   // `threads` is how many the kernels may use.
   Judge(int threads, const bench::Registry& bench);
-  ~Judge();
 
   // `memory` is where the blobs' offsets count from. What goes wrong becomes a skip. `standard` is
   // the run's, which the call may override. `gpu` gets the first try, and may throw GpuFault.
@@ -44,14 +36,7 @@ class Judge {
                 Gpu& gpu);
 
  private:
-  struct Hearing;
-
-  void Hear(Hearing& hearing, Standard standard, Gpu* gpu);
-  Verdict ByReference(Hearing& hearing, Standard standard, Gpu* gpu);
-  Operator* Find(std::string_view name);
-
-  const bench::Registry& bench_;
-  std::map<std::string, std::unique_ptr<Operator>, std::less<>> operators_;
+  OperatorCache operators_;
 };
 
 }  // namespace opjudge

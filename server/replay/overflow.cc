@@ -35,21 +35,19 @@ std::vector<at::Tensor> TensorsOf(const std::vector<Claim>& claims) {
 opjudge_v1_Overflow FindOverflow(const Invocation& call, const Verdict& verdict) {
   const bool copies = call.rule.kind == Kind::kExact && verdict.status == opjudge_v1_STATUS_PASS;
   if (copies || std::ranges::all_of(verdict.outputs, IsKnownFinite)) return {};
-  std::vector<Claim> claims = CollectClaims(call);
-  const auto find_onset = [&] {
+  const auto find_onset = [&](const std::vector<Claim>& claims) {
     return FindOnset(*call.op.schema, call.arguments(), TensorsOf(claims));
   };
-  if (find_onset() == Onset::kNone) return {};
+  if (find_onset(call.claims) == Onset::kNone) return {};
   if (verdict.cause == opjudge_v1_CAUSE_NON_FINITE) return opjudge_v1_OVERFLOW_KERNEL;
 
   const std::optional<Outcome> exact =
       verdict.status == opjudge_v1_STATUS_SKIP || !call.op.run ? std::nullopt : ReplayFinest(call);
   if (!exact) return opjudge_v1_OVERFLOW_UNJUDGED;
-  HideOpaque(*exact, claims);
-  const Onset onset = find_onset();
+  const Onset onset = find_onset(HideOpaque(call, *exact));
   if (onset == Onset::kNone) return {};
   const bool is_masked = onset == Onset::kFromMask;
-  const bool is_defined = std::ranges::all_of(claims, [&](const Claim& claim) {
+  const bool is_defined = std::ranges::all_of(call.claims, [&](const Claim& claim) {
     const at::Tensor values = Counterpart(*exact, claim);
     return !claim.specified || !values.defined() ||
            (is_masked ? !HasNanOrPlusInfinity(values) : IsFinite(values));

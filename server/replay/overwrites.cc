@@ -43,8 +43,7 @@ Writes WritesOf(const Invocation& call, const at::Tensor& positions) {
 }  // namespace
 
 Opinion ReviewOverwrites(const Invocation& call, const Claim& claim, const at::Tensor& expected) {
-  const bool reduces = call.FlagIs("accumulate", true) || call.Argument("reduce").isString();
-  if (reduces || call.Argument("value").isScalar()) return {};
+  if (call.kind == Kind::kAccumulating || call.Argument("value").isScalar()) return {};
   const Writes writes = WritesOf(call, at::arange(expected.numel()).view(expected.sizes()));
   const at::Tensor targets = writes.targets.flatten();
   const auto count = [&](const at::Tensor& hits) {

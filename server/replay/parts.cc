@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include "server/replay/claims.h"
 #include "server/replay/heads.h"
 
 namespace opjudge {
@@ -43,12 +42,7 @@ void Merge(const std::vector<Measurement>& part, int64_t earlier, std::vector<Me
 class Pieces {
  public:
   Pieces(const Invocation& call, c10::function_ref<Verdict(const Invocation&)> attempt)
-      : call_(call), attempt_(attempt), claims_(CollectClaims(call)) {
-    for (const Claim& claim : claims_) {
-      verdict_.outputs.push_back(
-          {InfoOf(claim.tensor.scalar_type()).dtype, claim.tensor.sizes().vec()});
-    }
-  }
+      : call_(call), attempt_(attempt), verdict_(NothingToCompare(call)) {}
 
   // Does nothing once the verdict is certain. A failure's reason begins with `where`.
   void Try(DecodedCall values, int64_t earlier, const std::string& where) {
@@ -57,17 +51,16 @@ class Pieces {
     Invocation piece(call_.op, call_.wire, std::move(values));
     piece.explains = call_.explains;
     Verdict found = attempt_(piece);
-    const std::vector<Claim> claims = CollectClaims(piece);
-    for (size_t i = 0; i < claims.size(); ++i) {
-      const auto whole = std::ranges::find(claims_, claims[i].index, &Claim::index);
+    for (size_t i = 0; i < piece.claims.size(); ++i) {
+      const auto whole = std::ranges::find(call_.claims, piece.claims[i].index, &Claim::index);
       Merge(found.outputs[i].measurements, earlier,
-            verdict_.outputs[whole - claims_.begin()].measurements);
+            verdict_.outputs[whole - call_.claims.begin()].measurements);
     }
     for (Expectation& expectation : found.expectations) {
       // The trial may have judged a copy.
       const size_t index = expectation.claim.index;
-      expectation.claim = *std::ranges::find(claims, index, &Claim::index);
-      if (Widen(*std::ranges::find(claims_, index, &Claim::index), expectation)) {
+      expectation.claim = *std::ranges::find(piece.claims, index, &Claim::index);
+      if (Widen(*std::ranges::find(call_.claims, index, &Claim::index), expectation)) {
         verdict_.expectations.push_back(std::move(expectation));
       }
     }
@@ -82,8 +75,7 @@ class Pieces {
  private:
   const Invocation& call_;
   const c10::function_ref<Verdict(const Invocation&)> attempt_;
-  const std::vector<Claim> claims_;
-  Verdict verdict_{opjudge_v1_STATUS_SKIP, opjudge_v1_CAUSE_NOTHING_TO_COMPARE};
+  Verdict verdict_;
 };
 
 }  // namespace

@@ -18,6 +18,7 @@
 #include "server/replay/random_law.h"
 #include "server/replay/random_statistics.h"
 #include "server/replay/replay.h"
+#include "server/replay/tensor_logic.h"
 #include "server/standards/calibrated.h"
 
 namespace opjudge {
@@ -29,18 +30,16 @@ constexpr Tolerance kScaling{.steps = 2, .noise = 0x1p-23, .allow_bias = true};
 class RandomTrial {
  public:
   explicit RandomTrial(const Invocation& call)
-      : call_(call), name_(call.op.base_name), claims_(CollectClaims(call)) {
-    for (const Claim& claim : claims_) {
-      verdict_.outputs.push_back(
-          {InfoOf(claim.tensor.scalar_type()).dtype, claim.tensor.sizes().vec()});
-    }
-  }
+      : call_(call),
+        name_(call.op.base_name),
+        claims_(call.claims),
+        verdict_{.status = opjudge_v1_STATUS_PASS, .outputs = ListOutputs(call)} {}
 
   Verdict Run() && {
     if (!call_.Argument("dropout_p").isNone()) {
       Skip(opjudge_v1_CAUSE_NO_RULE, "the mask of attention's dropout cannot be known");
     } else if (claims_.empty()) {
-      Skip(opjudge_v1_CAUSE_NOTHING_TO_COMPARE, "the call has no output to compare");
+      return NothingToCompare(call_);
     } else if (HasRightStructure()) {
       JudgeValues();
       if (call_.explains) Expect();
@@ -221,7 +220,7 @@ class RandomTrial {
 
   void JudgeChoices(const at::Tensor& choices) {
     const at::Tensor& weights = call_.arguments().front().toTensor();
-    if (!choices.ge(0).logical_and(choices.lt(weights.size(-1))).all().item<bool>()) {
+    if (!All(choices.ge(0).logical_and(choices.lt(weights.size(-1))))) {
       return Fail(opjudge_v1_CAUSE_DISTRIBUTION, "it chooses a category that does not exist");
     }
     const bool replaces = call_.FlagIs("replacement", true);
@@ -232,15 +231,15 @@ class RandomTrial {
     // Without replacement the others may run out.
     const at::Tensor needed = weights.gt(0).sum(-1).clamp_max(choices.size(-1));
     const at::Tensor weighted = weights.gather(-1, choices).gt(0);
-    if (!(replaces ? weighted : weighted.sum(-1).eq(needed)).all().item<bool>()) {
+    if (!All(replaces ? weighted : weighted.sum(-1).eq(needed))) {
       Fail(opjudge_v1_CAUSE_DISTRIBUTION, "it chooses a category whose weight is zero");
     }
   }
 
   const Invocation& call_;
   const std::string_view name_;
-  const std::vector<Claim> claims_;
-  Verdict verdict_{opjudge_v1_STATUS_PASS};
+  const std::vector<Claim>& claims_;
+  Verdict verdict_;
 };
 
 }  // namespace

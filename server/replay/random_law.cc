@@ -4,13 +4,14 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/special_ndtr.h>
-#include <ATen/ops/view_as_real.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>
 #include <string_view>
+
+#include "server/replay/tensor_logic.h"
 
 namespace opjudge {
 namespace {
@@ -104,7 +105,7 @@ Law Categories(const Invocation& call, const at::Tensor& output) {
 
 std::optional<Law> ContinuousLaw(const Invocation& call, const at::Tensor& output) {
   const std::string_view name = call.op.base_name;
-  const at::Tensor draws = output.is_complex() ? at::view_as_real(output) : output;
+  const at::Tensor draws = AsReal(output);
   if (name == "uniform" || name == "rand" || name == "rand_like") {
     return Uniform(draws, Scalar(call, "from"), Scalar(call, "to", 1));
   }

@@ -3,6 +3,7 @@
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <c10/core/DefaultDtype.h>
+#include <c10/core/InferenceMode.h>
 #include <c10/util/ScopeExit.h>
 
 #include <algorithm>
@@ -21,6 +22,11 @@ namespace opjudge {
 namespace {
 
 using c10::IValue;
+
+// A warning is about the user's arguments, and the user's own process has already shown it.
+class SilentWarnings : public c10::WarningHandler {
+  void process(const c10::Warning& /*warning*/) override {}
+};
 
 // Tensors travel apart. Where a written one overlapped another on the device, the kernel saw its
 // own writes, so one replay puts them back into one buffer.
@@ -163,10 +169,7 @@ class Replayer {
   }
 
   at::Tensor PrepareTensor(size_t index, const at::Tensor& original, at::Tensor tensor) {
-    if (raised_ && IsInexact(tensor.scalar_type())) {
-      const c10::ScalarType type = Raise(tensor.scalar_type(), *raised_);
-      if (type != tensor.scalar_type()) tensor = tensor.to(type);
-    }
+    if (raised_) tensor = Raise(tensor, *raised_);
     // The CPU picks its math library by layout, and a verdict should not follow that choice.
     if (!raised_ && call_.rule.kind == Kind::kMath) tensor = tensor.contiguous();
     if (at::Tensor view = aliases_.Place(original, tensor); view.defined()) return view;
@@ -210,6 +213,13 @@ class Replayer {
 };
 
 }  // namespace
+
+void SetUpLibtorch(int threads) {
+  thread_local const c10::InferenceMode no_autograd;
+  static SilentWarnings silence;
+  c10::WarningUtils::set_warning_handler(&silence);
+  at::set_num_threads(threads);
+}
 
 Outcome ReplayBaseline(const Invocation& call) {
   // Some kernels add in half precision, one partial sum for each thread. One thread errs the most,
@@ -256,6 +266,11 @@ Outcome ReplayAltered(const Invocation& call, Alteration alter) {
 
 c10::ScalarType Raise(c10::ScalarType original, c10::ScalarType type) {
   return c10::isComplexType(original) ? c10::toComplexType(type) : type;
+}
+
+at::Tensor Raise(const at::Tensor& tensor, c10::ScalarType type) {
+  const c10::ScalarType own = tensor.scalar_type();
+  return IsInexact(own) && Raise(own, type) != own ? tensor.to(Raise(own, type)) : tensor;
 }
 
 }  // namespace opjudge

@@ -5,11 +5,13 @@
 
 #include <cstddef>
 #include <optional>
-#include <vector>
 
 #include "server/replay/invocation.h"
 
 namespace opjudge {
+
+// Makes libtorch fit to replay on the calling thread, with this many threads for its kernels.
+void SetUpLibtorch(int threads);
 
 // In the call's own precision.
 Outcome ReplayBaseline(const Invocation& call);
@@ -30,5 +32,7 @@ Outcome ReplayAltered(const Invocation& call, Alteration alter);
 
 // `type`, or its complex counterpart if `original` is complex.
 c10::ScalarType Raise(c10::ScalarType original, c10::ScalarType type);
+// Integers and bools stay as they are.
+at::Tensor Raise(const at::Tensor& tensor, c10::ScalarType type);
 
 }  // namespace opjudge

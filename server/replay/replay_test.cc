@@ -4,6 +4,8 @@
 
 #include <cmath>
 #include <cstring>
+#include <format>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -11,6 +13,7 @@
 #include "common/upb.h"
 #include "server/bench_functions/registry.h"
 #include "server/replay/judge.h"
+#include "server/replay/operator_cache.h"
 #include "server/replay/operator_table.h"
 #include "upb/mem/arena.hpp"
 
@@ -46,6 +49,21 @@ TEST(OperatorTableTest, LeavesOutWhatReachesBeyondItsTensors) {
                          "aten::as_strided", "other::add"}) {
     EXPECT_EQ(FindRule(op), nullptr) << op;
   }
+}
+
+TEST(OperatorCacheTest, KeepsSomeSchemasButNotAllThatAClientInvents) {
+  const bench::Registry no_bench;
+  OperatorCache operators(no_bench);
+  const auto stand_in = [&](int number) {
+    return operators.StandIn(
+        std::format("vendor::op{}(Tensor {}) -> Tensor", number, std::string(1000, 'x')));
+  };
+  const std::weak_ptr<const Operator> first = stand_in(0);
+  const std::shared_ptr<const Operator> in_use = stand_in(1);
+  EXPECT_EQ(stand_in(0), first.lock());
+  for (int number = 2; number < 300; ++number) stand_in(number);
+  EXPECT_TRUE(first.expired());
+  EXPECT_EQ(in_use->schema->name(), "vendor::op1");
 }
 
 class JudgeTest : public ::testing::Test {

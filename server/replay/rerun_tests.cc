@@ -2,6 +2,7 @@
 
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/zeros_like.h>
+#include <c10/util/StringUtil.h>
 
 #include <algorithm>
 #include <cmath>
@@ -10,14 +11,12 @@
 
 #include "common/aten/swap_rows.h"
 #include "server/replay/calibration.h"
-#include "server/replay/ruling.h"
+#include "server/replay/strata.h"
 #include "server/standards/exact.h"
 
 namespace opjudge {
 namespace {
 
-// The noise of a sum of 16,384 terms, in roundoffs of the precision that it is added in.
-constexpr double kLongSum = 66;
 // How much more than in proportion a healthy output may move with a small change of its input.
 constexpr double kResponseMargin = 3;
 // This many of the largest moves may be steps of the function that were crossed by chance.
@@ -180,7 +179,7 @@ class RerunTest {
                                 opjudge_v1_Numerics_convolution_fraction_bits(&call_.numerics)}) {
       if (bits > 0 && own > 0x1p-53) own = std::max(own, std::ldexp(0.5, -static_cast<int>(bits)));
     }
-    return std::max(own, kLongSum * std::min(own, 0x1p-24));
+    return std::max(own, kLongSumNoise * std::min(own, 0x1p-24));
   }
 
   Assessment IsExactly(const at::Tensor& other) const {

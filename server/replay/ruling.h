@@ -1,14 +1,14 @@
-// What the checks for a second right answer conclude, and the tensor logic that they share.
+// What the checks for a second right answer conclude.
 #pragma once
 
 #include <ATen/core/Tensor.h>
 #include <c10/util/StringUtil.h>
 
-#include <cstddef>
 #include <cstdint>
 #include <string>
 
 #include "server/replay/invocation.h"
+#include "server/replay/tensor_logic.h"
 
 namespace opjudge {
 
@@ -25,23 +25,15 @@ struct Opinion {
   std::string flaw;
 };
 
-inline bool All(const at::Tensor& conditions) { return conditions.all().item<bool>(); }
-
-inline at::Tensor Same(const at::Tensor& a, const at::Tensor& b) {
-  return a.eq(b).logical_or(a.isnan().logical_and(b.isnan()));
-}
-
 inline std::string Quote(const at::Tensor& element) {
   if (element.is_complex()) return c10::str(element.item().toComplexDouble());
   return element.is_floating_point() ? c10::str(element.item().toDouble())
                                      : c10::str(element.item().toLong());
 }
 
-// Undefined if the client claims no tensor there.
-inline at::Tensor ClaimedResult(const Invocation& call, std::size_t index) {
-  const auto& results = call.decoded.results();
-  return index < results.size() && results[index].isTensor() ? results[index].toTensor()
-                                                             : at::Tensor();
+inline std::string WhyUndecided(const Invocation& call) {
+  return c10::str("no check can tell whether this answer is right, as the operator ",
+                  call.rule.reason);
 }
 
 // Right if all is `valid`. Otherwise quotes the first of `values` that is not.

@@ -11,7 +11,7 @@
 #include "server/replay/claims.h"
 #include "server/replay/replay.h"
 #include "server/replay/rerun_tests.h"
-#include "server/replay/ruling.h"
+#include "server/replay/tensor_logic.h"
 
 namespace opjudge {
 namespace {
@@ -38,8 +38,7 @@ Outputs OutputsOf(const Invocation& call) {
   const auto results = Items(opjudge_v1_Call_results, &call.wire);
   for (size_t index = 0; index < results.size(); ++index) {
     AddOutputs(results[index], call.decoded.results()[index],
-               {.is_result = true, .index = index, .specified = IsResultSpecified(call, index)},
-               outputs);
+               {.is_result = true, .index = index, .specified = call.Specifies(index)}, outputs);
   }
   for (const opjudge_v1_Argument* argument : Items(opjudge_v1_Call_arguments, &call.wire)) {
     const auto index =
@@ -87,14 +86,10 @@ std::vector<at::Tensor> MakeSubstitute(const Invocation& call, const Outcome& re
 }
 
 std::optional<Outcome> ReplayReference(const Invocation& call) {
-  const Kind kind = KindOf(call);
-  if (kind == Kind::kRandom) return std::nullopt;
-  const auto baseline = [&] { return ReplayBaseline(call); };
-  std::optional<Outcome> outcome = kind == Kind::kExact ? IfItRuns(baseline) : std::nullopt;
-  if (!outcome) {
-    outcome =
-        IfItRuns([&] { return ReplayRaised(call, ReferenceType(call, CollectClaims(call))); });
-  }
+  if (call.kind == Kind::kRandom) return std::nullopt;
+  std::optional<Outcome> outcome;
+  if (call.kind == Kind::kExact) outcome = IfItRuns([&] { return ReplayBaseline(call); });
+  if (!outcome) outcome = IfItRuns([&] { return ReplayRaised(call, ReferenceType(call)); });
   return outcome ? outcome : ReplayFinest(call);
 }
 

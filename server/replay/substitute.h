@@ -3,14 +3,15 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <optional>
 #include <vector>
 
 #include "server/replay/invocation.h"
 
 namespace opjudge {
 
-// The bytes that common/substitute.h describes, in pieces. Empty if the call has no reference, or
-// asks for a blob that is no output.
+// The bytes that common/substitute.h describes, in pieces. Empty if the call asks for a blob that
+// is no output, or that has no room for the reference.
 std::vector<at::Tensor> MakeSubstitute(const Invocation& call, const Outcome& reference);
 
 // What the verdict's standard takes for the right answer. Empty if nothing can be replayed.

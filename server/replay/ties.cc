@@ -126,7 +126,7 @@ Opinion ReviewTiesAlongDim(const Invocation& call, const Claim& claim, const at:
   if (!call.arguments()[0].isTensor() || call.FlagIs("stable", true)) return {};
   const Selection selection(call);
   if (HoldsIndices(call, claim)) {
-    const at::Tensor values = ClaimedResult(call, 0);
+    const at::Tensor values = call.ClaimedResult(0);
     if (!selection.ValuesAreFree()) {
       return selection.ReviewIndices(claim.tensor, selection.Select(expected));
     }
@@ -135,7 +135,7 @@ Opinion ReviewTiesAlongDim(const Invocation& call, const Claim& claim, const at:
   }
   if (!selection.ValuesAreFree()) return {};
   Opinion opinion = selection.ReviewFreeValues(claim.tensor, expected);
-  const at::Tensor indices = ClaimedResult(call, 1);
+  const at::Tensor indices = call.ClaimedResult(1);
   if (opinion.ruling != Ruling::kRight || !indices.defined()) return opinion;
   // Indices that equal the replay's get no review of their own, yet must go with these values.
   opinion = selection.ReviewIndices(indices, claim.tensor);

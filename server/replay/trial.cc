@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -27,8 +28,9 @@ at::Tensor CounterpartIn(const Outcome* outcome, const Claim& claim) {
   return outcome == nullptr ? at::Tensor() : Counterpart(*outcome, claim);
 }
 
-bool IsExact(Kind kind, const Claim& claim) {
-  return kind == Kind::kExact || kind == Kind::kRounded || !IsInexact(claim.tensor.scalar_type());
+bool IsExact(const Invocation& call, const Claim& claim) {
+  return call.kind == Kind::kExact || call.kind == Kind::kRounded ||
+         !IsInexact(claim.tensor.scalar_type());
 }
 
 class Trial {
@@ -36,17 +38,15 @@ class Trial {
   explicit Trial(const Invocation& call)
       : call_(call),
         on_host_(call.decoded.device().is_cpu()),
-        kind_(KindOf(call)),
-        claims_(CollectClaims(call)),
+        claims_(call.claims),
         findings_(claims_.size()) {}
 
   Verdict Run(std::unordered_set<uint64_t>& confirmed_signatures) {
-    const uint64_t signature = Signature(call_, claims_);
-    const bool confirmed = confirmed_signatures.contains(signature);
-    const bool all_calibrated = AllCalibrated();
+    const uint64_t signature = Signature(call_);
+    const bool spares_baseline = confirmed_signatures.contains(signature) && AllCalibrated();
 
-    const Outcome* model = confirmed && all_calibrated ? Reference() : Baseline();
-    if (model == nullptr) model = confirmed && all_calibrated ? Baseline() : Reference();
+    const Outcome* model = spares_baseline ? Reference() : Baseline();
+    if (model == nullptr) model = spares_baseline ? Baseline() : Reference();
     if (model == nullptr) {
       return Skipped(opjudge_v1_CAUSE_NOT_REPLAYABLE, "the server cannot replay it: " + error_);
     }
@@ -97,16 +97,19 @@ class Trial {
 
   bool AllCalibrated() const {
     return std::ranges::all_of(claims_,
-                               [&](const Claim& c) { return !c.specified || !IsExact(kind_, c); });
+                               [&](const Claim& c) { return !c.specified || !IsExact(call_, c); });
   }
 
   void Assess(const Outcome& model) {
-    HideOpaque(model, claims_);
+    if (!model.opaque.empty()) {
+      hiding_claims_ = HideOpaque(call_, model);
+      claims_ = hiding_claims_;
+    }
     for (size_t i = 0; i < claims_.size(); ++i) {
       if (!claims_[i].specified) continue;
       findings_[i].expected = Counterpart(model, claims_[i]);
       if (!findings_[i].expected.defined() || IsFreeFactor(call_, claims_[i])) continue;
-      if (IsExact(kind_, claims_[i])) {
+      if (IsExact(call_, claims_[i])) {
         AssessExactly(i);
       } else {
         suspects_.push_back(i);
@@ -145,7 +148,7 @@ class Trial {
                [&] { return ReplayRaised(call_, type); });
   }
   const Outcome* Reference() {
-    const Outcome* reference = Raised(ReferenceType(call_, claims_));
+    const Outcome* reference = Raised(ReferenceType(call_));
     return reference != nullptr ? reference : Raised(at::kDouble);
   }
 
@@ -159,13 +162,13 @@ class Trial {
     const Meter& meter = MeterFor(claim.tensor.is_cpu());
     finding.assessment =
         meter.AssessExact(Operands(claim, {}, finding.expected).comparison(), flush);
-    if (finding.assessment.passed() || kind_ != Kind::kRounded) return;
+    if (finding.assessment.passed() || call_.kind != Kind::kRounded) return;
     const Operands operands(claim, CounterpartIn(Reference(), claim), finding.expected);
     finding.assessment = meter.AssessExact(operands.comparison(), flush);
   }
 
   void AssessInTiers() {
-    Calibration calibration(call_, kind_, claims_);
+    Calibration calibration(call_);
     const Outcome* reference = Reference();
     if (reference == nullptr) {
       calibration.AllowForRoughReference();
@@ -193,7 +196,7 @@ class Trial {
   }
 
   void AssessWithJitter(Calibration& calibration, const Outcome& reference) {
-    Attempt([&] { calibration.AllowForAtomics(claims_); });
+    Attempt([&] { calibration.AllowForAtomics(); });
     for (int run = 0; run < kJitterRuns; ++run) {
       Outcome jittered;
       Attempt([&] { jittered = calibration.ReplayJittered(run); });
@@ -220,7 +223,7 @@ class Trial {
                               CounterpartIn(baseline, claim), finding.spread};
       // Without a baseline, the elements of a pointwise output lend each other nothing.
       const bool by_size =
-          kind_ == Kind::kAccumulating ? call_.rule.has(kSeparateSums) : baseline != nullptr;
+          call_.kind == Kind::kAccumulating ? call_.rule.has(kSeparateSums) : baseline != nullptr;
       finding.tolerance = calibration.ToleranceFor(claim);
       finding.assessment = AssessInStrata(claim, evidence, *finding.tolerance, by_size);
       return finding.assessment.passed();
@@ -238,8 +241,7 @@ class Trial {
       const Opinion opinion = Review(call_, claims_[i], finding.expected);
       undecided |= opinion.ruling == Ruling::kUndecided;
       if (opinion.ruling != Ruling::kWrong) continue;
-      const std::string where =
-          claims_.size() > 1 ? "in " + Describe(call_, claims_[i]) + ", " : "";
+      const std::string where = Where(call_, claims_[i]);
       if (!opinion.flaw.empty()) return Invalid(where + opinion.flaw);
       std::vector<Expectation> expectations;
       if (call_.explains) expectations.push_back(Expect(claims_[i], finding));
@@ -253,14 +255,8 @@ class Trial {
       if (opinion.ruling == Ruling::kWrong) return Invalid(opinion.flaw);
       undecided |= opinion.ruling == Ruling::kUndecided;
     }
-    if (undecided) {
-      return Skipped(opjudge_v1_CAUSE_NO_RULE,
-                     "no check can tell whether this answer is right, as the operator " +
-                         std::string(call_.rule.reason));
-    }
-    if (!compared) {
-      return Skipped(opjudge_v1_CAUSE_NOTHING_TO_COMPARE, "the call has no output to compare");
-    }
+    if (undecided) return Skipped(opjudge_v1_CAUSE_NO_RULE, WhyUndecided(call_));
+    if (!compared) return NothingToCompare(call_);
     return Conclude(opjudge_v1_STATUS_PASS, opjudge_v1_CAUSE_UNSPECIFIED, "");
   }
 
@@ -268,7 +264,7 @@ class Trial {
   Expectation Expect(const Claim& claim, const Finding& finding) {
     if (!finding.tolerance) {
       return ExpectExact(claim,
-                         CounterpartIn(kind_ == Kind::kRounded ? Reference() : nullptr, claim),
+                         CounterpartIn(call_.kind == Kind::kRounded ? Reference() : nullptr, claim),
                          finding.expected, opjudge_v1_Numerics_flush_to_zero(&call_.numerics));
     }
     const Outcome* reference = in_double_.outcome ? &*in_double_.outcome : Reference();
@@ -293,20 +289,18 @@ class Trial {
   }
 
   Verdict Conclude(opjudge_v1_Status status, opjudge_v1_Cause cause, std::string reason) {
-    Verdict verdict{status, cause, std::move(reason)};
-    verdict.outputs.reserve(claims_.size());
-    for (size_t i = 0; i < claims_.size(); ++i) {
-      const at::Tensor& tensor = claims_[i].tensor;
-      verdict.outputs.push_back({InfoOf(tensor.scalar_type()).dtype, tensor.sizes().vec(),
-                                 std::move(findings_[i].assessment.measurements)});
+    Verdict verdict{status, cause, std::move(reason), ListOutputs(call_)};
+    for (size_t i = 0; i < findings_.size(); ++i) {
+      verdict.outputs[i].measurements = std::move(findings_[i].assessment.measurements);
     }
     return verdict;
   }
 
   const Invocation& call_;
   const bool on_host_;
-  const Kind kind_;
-  std::vector<Claim> claims_;
+  // The call's, or else those that hide what the replay calls opaque.
+  std::span<const Claim> claims_;
+  std::vector<Claim> hiding_claims_;
   // One for each claim.
   std::vector<Finding> findings_;
   // The claims that no tier has acquitted so far.
@@ -329,13 +323,12 @@ Verdict TryOnDevice(const Invocation& call, bool with_baseline) {
 }
 
 bool NeedsOwnPrecision(const Invocation& call) {
-  const Kind kind = KindOf(call);
   const auto is_double = [](const at::Tensor* tensor) {
     return c10::toRealValueType(tensor->scalar_type()) == at::kDouble;
   };
   return std::ranges::any_of(call.inputs, is_double) ||
-         std::ranges::any_of(CollectClaims(call), [&](const Claim& claim) {
-           return claim.specified && (IsExact(kind, claim) || is_double(&claim.tensor));
+         std::ranges::any_of(call.claims, [&](const Claim& claim) {
+           return claim.specified && (IsExact(call, claim) || is_double(&claim.tensor));
          });
 }
 

@@ -87,7 +87,16 @@ bool HasStridedInput(const opjudge_v1_Call& call) {
                              opjudge_v1_Argument_value);
 }
 
-Verdict Skip(const opjudge_v1_Call& call, opjudge_v1_Cause cause, std::string reason) {
+std::vector<OutputReport> ListOutputs(const Invocation& call) {
+  std::vector<OutputReport> outputs;
+  outputs.reserve(call.claims.size());
+  for (const Claim& claim : call.claims) {
+    outputs.push_back({InfoOf(claim.tensor.scalar_type()).dtype, claim.tensor.sizes().vec()});
+  }
+  return outputs;
+}
+
+std::vector<OutputReport> ListOutputs(const opjudge_v1_Call& call) {
   OutputLister lister;
   for (const auto* result : Items(opjudge_v1_Call_results, &call)) {
     lister.Add(result, /*is_result=*/true);
@@ -95,7 +104,12 @@ Verdict Skip(const opjudge_v1_Call& call, opjudge_v1_Cause cause, std::string re
   for (const auto* argument : Items(opjudge_v1_Call_arguments, &call)) {
     lister.Add(opjudge_v1_Argument_mutated(argument), /*is_result=*/false);
   }
-  return {opjudge_v1_STATUS_SKIP, cause, std::move(reason), lister.Take()};
+  return lister.Take();
+}
+
+Verdict NothingToCompare(const Invocation& call) {
+  return {opjudge_v1_STATUS_SKIP, opjudge_v1_CAUSE_NOTHING_TO_COMPARE,
+          "the call has no output to compare", ListOutputs(call)};
 }
 
 void Encode(const Verdict& verdict, opjudge_v1_Verdict* message, upb_Arena* arena) {

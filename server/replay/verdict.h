@@ -8,6 +8,7 @@
 #include "common/dtype.h"
 #include "proto/opjudge/v1/verdict.upb.h"
 #include "server/replay/expectation.h"
+#include "server/replay/invocation.h"
 #include "server/standards/assessment.h"
 
 namespace opjudge {
@@ -33,8 +34,13 @@ struct Verdict {
 
 bool HasStridedInput(const opjudge_v1_Call& call);
 
-// Lists the outputs as the wire gives them, so it serves for a call that cannot even be decoded.
-Verdict Skip(const opjudge_v1_Call& call, opjudge_v1_Cause cause, std::string reason);
+// One for each claim, with no measurements yet.
+std::vector<OutputReport> ListOutputs(const Invocation& call);
+// For a call that cannot be bound, since the wire cannot tell a written input from a watched one.
+std::vector<OutputReport> ListOutputs(const opjudge_v1_Call& call);
+
+// A skip with the call's outputs.
+Verdict NothingToCompare(const Invocation& call);
 
 // Copies all of `verdict` into `arena`.
 void Encode(const Verdict& verdict, opjudge_v1_Verdict* message, upb_Arena* arena);
