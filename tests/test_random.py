@@ -102,6 +102,11 @@ FAULTY_DRAWS = {
         (torch.tensor([0.5, 0, 0.5]), 1),
         lambda: torch.tensor([1]),
     ),
+    "dirichlet with NaN": (
+        aten._sample_dirichlet.default,
+        (torch.ones(1, 2),),
+        lambda: torch.tensor([[0.5, torch.nan]]),
+    ),
     "wrong dtype": (aten.rand.default, (SHAPE,), lambda: torch.rand(SHAPE).half()),
 }
 

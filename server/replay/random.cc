@@ -99,6 +99,7 @@ class RandomTrial {
         JudgePermutation(claim.tensor);
       } else if (const std::optional<Law> law = LawOf(call_, claim.tensor)) {
         if (name_ == "multinomial") JudgeChoices(claim.tensor);
+        if (name_ == "_sample_dirichlet") JudgeShares(claim.tensor);
         const double information = JudgeDraws(*law);
         if (information > 2 * kSurprise) JudgeOverwriting(claim);
       } else {
@@ -216,6 +217,13 @@ class RandomTrial {
     const at::Tensor pairs = order.slice(0, 0, order.numel() / 2 * 2).view({order.numel() / 2, 2});
     JudgeDraws(CoinFlips(pairs.select(1, 0).lt(pairs.select(1, 1)), c10::scalar_to_tensor(0.5),
                          at::kFloat));
+  }
+
+  // The law covers only the first share of each draw.
+  void JudgeShares(const at::Tensor& shares) {
+    if (!All(shares.ge(0).logical_and(shares.le(1)))) {
+      Fail(opjudge_v1_CAUSE_DISTRIBUTION, "it draws a share that is no number from 0 to 1");
+    }
   }
 
   void JudgeChoices(const at::Tensor& choices) {
