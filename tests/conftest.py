@@ -2,6 +2,7 @@ import os
 import signal
 
 import pytest
+import torch
 
 import harness
 import opjudge
@@ -17,6 +18,11 @@ for variable in ("OPJUDGE_SERVER", "OPJUDGE_TLS"):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

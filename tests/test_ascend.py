@@ -12,11 +12,6 @@ HALVES = [torch.bfloat16, torch.float16]
 BFLOAT16_NUMBER = 15
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 @pytest.fixture
 def status(judge):
     """The status of an npu:: call. Its verdict is printed, for pytest to show on a failure."""

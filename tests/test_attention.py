@@ -29,11 +29,6 @@ from attention import (
 )
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 @pytest.fixture
 def holds(tell_apart):
     """Asserts that the results pass, and that each fails when it is 1% off."""

@@ -11,11 +11,6 @@ from programs import faults
 aten = torch.ops.aten
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def test_a_kernel_that_changes_its_input_fails(captured):
     x = torch.randn(13, 7)
     with faults.overridden("cos", lambda x: x.cos_().clone()):

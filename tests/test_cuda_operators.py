@@ -14,11 +14,6 @@ FP8 = torch.float8_e4m3fn
 FAULTS = {torch.bfloat16: 0.08, FP8: 0.25}
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 @pytest.fixture(params=[torch.float32, torch.float16, torch.bfloat16], ids=str)
 def dtype(request):
     return request.param

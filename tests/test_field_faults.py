@@ -9,11 +9,6 @@ import torch
 aten = torch.ops.aten
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def test_addcdiv_that_reads_transposed_operands_as_dense(tell_apart):
     x, top, bottom = torch.randn(64, 32), torch.randn(32, 64).t(), (torch.rand(32, 64) + 1).t()
     as_dense = x.addcdiv(top.t().view(64, 32), bottom.t().view(64, 32))

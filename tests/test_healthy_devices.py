@@ -13,11 +13,6 @@ HALVES = [torch.bfloat16, torch.float16]
 FLOATS = [torch.float32, *HALVES]
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def add_up(terms, accumulator):
     """Adds along the first dimension, one term after another."""
     total = torch.zeros(terms.shape[1:], dtype=accumulator)

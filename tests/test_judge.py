@@ -12,11 +12,6 @@ from harness import children, line_of
 aten = torch.ops.aten
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def test_check_tells_right_from_wrong(judge):
     a, b = torch.randn(32, 64), torch.randn(64, 16)
     right = judge.check(aten.mm.default, (a, b), {}, a @ b)  # the claim

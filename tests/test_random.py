@@ -11,11 +11,6 @@ aten = torch.ops.aten
 FLOATS = [torch.float32, torch.bfloat16, torch.float16, torch.float64]
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def statuses(verdicts, op):
     return [verdict.status for verdict in verdicts if verdict.op.startswith(f"aten::{op}")]
 

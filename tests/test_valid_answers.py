@@ -6,11 +6,6 @@ import torch
 aten = torch.ops.aten
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 @pytest.fixture
 def tell_apart(tell_apart):
     def check(*call):
