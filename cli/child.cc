@@ -41,7 +41,7 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
 }  // namespace
 
 absl::StatusOr<std::string> FindProgram(const std::string& name) {
-  if (name.find('/') != std::string::npos) {
+  if (name.contains('/')) {
     if (const int error = CheckRunnable(name)) return CannotRun(name, std::strerror(error));
     return name;
   }

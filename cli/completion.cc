@@ -88,7 +88,7 @@ std::string CompleteValue(const CLI::Option& option) {
   if (kind == "DIR") return "folders\n";
   if (kind == "FILE" || kind == "CSV" || kind.starts_with("PATH")) return "files\n";
   std::string answer = "words\n";
-  if (kind.find('|') == kind.npos) return answer;
+  if (!kind.contains('|')) return answer;
   for (const std::string_view choice : absl::StrSplit(kind, '|')) {
     absl::StrAppend(&answer, choice, "\n");
   }

@@ -34,7 +34,7 @@ std::string ReadText(const std::string& path) {
     Refuse(path, "cannot be read: ", std::strerror(errno), "; check --config");
   if (file.gcount() > kMaxBytes) Refuse(path, "is larger than 1 MiB; check --config");
   std::string_view text(bytes.data(), file.gcount());
-  if (text.find('\0') != text.npos) Refuse(path, "is not UTF-8 text; save it as such");
+  if (text.contains('\0')) Refuse(path, "is not UTF-8 text; save it as such");
   absl::ConsumePrefix(&text, "\xEF\xBB\xBF");
   return absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
 }

@@ -80,7 +80,7 @@ CLI::Option* AddSizeFlag(CLI::App& command, const std::string& name, uint64_t& b
       ->type_name("SIZE")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
       ->transform([](const std::string& size) {
-        if (size.find('.') == size.npos) return size;
+        if (!size.contains('.')) return size;
         throw CLI::ValidationError("a size has no fraction; write 1536MiB for 1.5GiB");
       });
 }

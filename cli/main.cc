@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "CLI/CLI.hpp"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "cli/agent_command.h"
@@ -28,7 +27,7 @@ namespace {
 
 std::string DescribeMisuse(const CLI::App& app, std::string_view problem) {
   absl::ConsumePrefix(&problem, "opjudge: ");
-  if (absl::StrContains(problem, ';')) return std::string(problem);  // it has its cure
+  if (problem.contains(';')) return std::string(problem);  // it has its cure
   const auto commands = app.get_subcommands();
   return absl::StrCat(problem, "; see `opjudge ",
                       commands.empty() ? "" : commands.front()->get_name() + " ", "--help`");

@@ -20,7 +20,7 @@ bool IsSecret(std::string_view parameter) {
   // A name with an escape could spell any of the others.
   constexpr std::array kParts = {"password", "secret", "scram_", "%"};
   const std::string name = absl::AsciiStrToLower(parameter.substr(0, parameter.find('=')));
-  return std::ranges::any_of(kParts, [&](auto part) { return absl::StrContains(name, part); });
+  return std::ranges::any_of(kParts, [&](auto part) { return name.contains(part); });
 }
 
 // Of what follows "://".

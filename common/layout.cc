@@ -38,7 +38,7 @@ std::optional<int64_t> PackedElements(std::span<const int64_t> sizes,
 
 std::optional<int64_t> SpannedElements(std::span<const int64_t> sizes,
                                        std::span<const int64_t> strides) {
-  if (std::ranges::find(sizes, 0) != sizes.end()) return 0;
+  if (std::ranges::contains(sizes, 0)) return 0;
   int64_t span = 1;
   for (std::size_t dim = 0; dim < sizes.size(); ++dim) {
     int64_t reach = 0;

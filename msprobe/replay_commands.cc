@@ -56,7 +56,7 @@ int CheckCaptured(const CLI::App& command, const AccuracyCheck& check,
   constexpr auto kUsed = std::to_array<std::string_view>(
       {"--api_info_file", "--config_path", "--out_path", "--standard", "--passphrase-file"});
   for (const CLI::Option* flag : command.get_options()) {
-    if (flag->count() > 0 && std::ranges::count(kUsed, flag->get_name()) == 0) {
+    if (flag->count() > 0 && !std::ranges::contains(kUsed, flag->get_name())) {
       Say(absl::StrCat(flag->get_name(), " has no effect on captured calls"));
     }
   }

@@ -11,7 +11,6 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/status/status_macros.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
@@ -47,7 +46,7 @@ std::vector<std::string> ServerNames(std::vector<std::string> given) {
   given.insert(given.end(), {"localhost", "127.0.0.1", "::1"});
   std::vector<std::string> names;
   for (const std::string& name : given) {
-    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+    if (!std::ranges::contains(names, name)) names.push_back(name);
   }
   return names;
 }
@@ -98,8 +97,7 @@ absl::Status CheckIssueFlags(const CertsOptions& options) {
   if (!options.server && !options.hosts.empty()) {
     return absl::InvalidArgumentError("a client's certificate has no hosts; drop --host");
   }
-  if (options.out.empty() &&
-      (absl::StrContains(options.name, '/') || options.name.starts_with('.'))) {
+  if (options.out.empty() && (options.name.contains('/') || options.name.starts_with('.'))) {
     return absl::InvalidArgumentError(
         absl::StrCat("'", options.name, "' is no name for a folder; add --out DIR"));
   }

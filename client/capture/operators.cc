@@ -72,7 +72,7 @@ constexpr auto kNoValues = std::to_array<std::string_view>({
 });
 
 bool Contains(const auto& names, std::string_view name) {
-  return std::ranges::find(names, name) != names.end();
+  return std::ranges::contains(names, name);
 }
 
 bool IsView(const c10::Argument& result) {

@@ -123,7 +123,7 @@ std::vector<at::Tensor> Snapshot::CopyTensors() {
 
 void Snapshot::Stage(const at::Tensor& tensor) {
   const c10::Stream stream = CurrentStream(tensor.device());
-  if (std::ranges::find(streams_, stream) == streams_.end()) streams_.push_back(stream);
+  if (!std::ranges::contains(streams_, stream)) streams_.push_back(stream);
   staged_.push_back(StartCopyToHost(tensor));
   blocks_.emplace_back();
 }

@@ -152,7 +152,7 @@ std::vector<at::Tensor> TakenCall::CopyOutputs(c10::ArrayRef<c10::IValue> result
 void TakenCall::CopyInputsAgain() {
   for (std::size_t index = 0; index < arguments_.size(); ++index) {
     const c10::IValue& argument = arguments_[index];
-    if (std::ranges::count(op_->mutated, index) == 0 &&
+    if (!std::ranges::contains(op_->mutated, index) &&
         (argument.isTensor() || argument.isTensorList())) {
       snapshot_->SetMutated(index, argument);
     }

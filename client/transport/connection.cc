@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
@@ -130,7 +129,7 @@ absl::Status Connection::Explain(const absl::Status& failure) const {
   if (absl::IsUnimplemented(failure)) {
     return {failure.code(), absl::StrCat(address_, " is not an opjudge server; check --server")};
   }
-  if (!IsTransient(failure.code()) || absl::StrContains(failure.message(), " the database ")) {
+  if (!IsTransient(failure.code()) || failure.message().contains(" the database ")) {
     return {failure.code(), absl::StrCat("the server at ", address_, " says: ", failure.message())};
   }
   absl::Status diagnosis = DiagnoseConnection(address_, line_->identity(), kDiagnosisTimeout);

@@ -25,8 +25,7 @@ bool IsMutated(const c10::FunctionSchema& schema, std::size_t index) {
   const c10::Argument& argument = schema.arguments()[index];
   if (argument.alias_info() != nullptr && argument.alias_info()->isWrite()) return true;
   return argument.name().starts_with("running_") &&
-         std::ranges::find(kUpdateRunningStatistics, schema.name()) !=
-             kUpdateRunningStatistics.end();
+         std::ranges::contains(kUpdateRunningStatistics, schema.name());
 }
 
 }  // namespace opjudge

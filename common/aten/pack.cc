@@ -11,6 +11,7 @@
 #include <cstring>
 #include <exception>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "common/aten/plain_dispatch.h"
@@ -32,16 +33,16 @@ bool CopyRows(const at::Tensor& tensor, std::byte* blob) {
   }
   const auto item_bytes = static_cast<int64_t>(tensor.itemsize());
   const int64_t row_bytes = sizes.back() * item_bytes;
-  const auto copy = [&](const auto& self, std::size_t dim, const std::byte* from) -> void {
+  const auto copy = [&](this const auto& self, std::size_t dim, const std::byte* from) -> void {
     if (dim + 1 == sizes.size()) {
       blob = std::copy_n(from, row_bytes, blob);
       return;
     }
     for (int64_t index = 0; index < sizes[dim]; ++index) {
-      self(self, dim + 1, from + index * strides[dim] * item_bytes);
+      self(dim + 1, from + index * strides[dim] * item_bytes);
     }
   };
-  copy(copy, 0, static_cast<const std::byte*>(tensor.const_data_ptr()));
+  copy(0, static_cast<const std::byte*>(tensor.const_data_ptr()));
   return true;
 }
 
@@ -114,7 +115,7 @@ void Unpack(std::byte* blob, const at::Tensor& tensor) {
 bool CanStage(const at::Tensor& tensor) {
   enum class Answer : std::uint8_t { kUnknown, kYes, kNo };
   static std::array<std::atomic<Answer>, c10::COMPILE_TIME_MAX_DEVICE_TYPES> answers{};
-  std::atomic<Answer>& answer = answers[static_cast<std::size_t>(tensor.device().type())];
+  std::atomic<Answer>& answer = answers[std::to_underlying(tensor.device().type())];
   if (answer == Answer::kUnknown) {
     answer = HasPinnedMemoryAndEvents(tensor.device()) ? Answer::kYes : Answer::kNo;
   }

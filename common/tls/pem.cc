@@ -2,7 +2,6 @@
 
 #include <ctime>
 
-#include "absl/strings/match.h"
 #include "openssl/bn.h"
 #include "openssl/err.h"
 #include "openssl/pem.h"
@@ -64,8 +63,8 @@ PrivateKey ParsePrivateKey(std::string_view pem, std::string_view passphrase) {
 
 bool IsEncrypted(std::string_view key_pem) {
   // PKCS #8's label, and the header of OpenSSL's older format.
-  return absl::StrContains(key_pem, "-----BEGIN " PEM_STRING_PKCS8) ||
-         absl::StrContains(key_pem, "Proc-Type: 4,ENCRYPTED");
+  return key_pem.contains("-----BEGIN " PEM_STRING_PKCS8) ||
+         key_pem.contains("Proc-Type: 4,ENCRYPTED");
 }
 
 bool IsKeyOf(const EVP_PKEY& key, const X509& certificate) {

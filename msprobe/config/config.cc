@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <system_error>
 
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -239,7 +238,7 @@ absl::StatusOr<Config> Read(const std::string& path, std::string_view overrides,
 }  // namespace
 
 std::string Rendezvous::Address() const {
-  const bool is_bare_ipv6 = absl::StrContains(host, ':') && !host.starts_with('[');
+  const bool is_bare_ipv6 = host.contains(':') && !host.starts_with('[');
   return absl::StrCat(is_bare_ipv6 ? "[" : "", host, is_bare_ipv6 ? "]:" : ":", port);
 }
 

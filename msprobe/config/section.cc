@@ -24,9 +24,7 @@ constexpr std::streamsize kMaxBytes = 1 << 20;
 std::string_view View(const Value& text) { return {text.GetString(), text.GetStringLength()}; }
 
 // A path or a command's argument would end at a NUL.
-bool IsText(const Value& value) {
-  return value.IsString() && View(value).find('\0') == std::string_view::npos;
-}
+bool IsText(const Value& value) { return value.IsString() && !View(value).contains('\0'); }
 
 bool IsBlank(const Value& value) {
   return value.IsFalse() || value == "" || value == -1 || (value.IsArray() && value.Empty());
@@ -93,7 +91,7 @@ std::string Section::Text(std::string_view key, std::string_view fallback) {
 std::string Section::Choice(std::string_view key, const std::vector<std::string_view>& choices) {
   const Value* value = Find(key);
   if (value == nullptr) return std::string(choices.front());
-  if (!value->IsString() || std::ranges::find(choices, View(*value)) == choices.end()) {
+  if (!value->IsString() || !std::ranges::contains(choices, View(*value))) {
     Refuse(key, absl::StrCat("give \"", absl::StrJoin(choices, "\" or \""), "\""));
   }
   return std::string(View(*value));

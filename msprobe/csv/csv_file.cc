@@ -40,8 +40,7 @@ absl::Status CannotWrite(const std::filesystem::path& path, int error) {
 
 bool StartsFormula(std::string_view text) {
   const size_t first = text.find_first_not_of(" \"");
-  return first != std::string_view::npos &&
-         std::string_view("=+-@").find(text[first]) != std::string_view::npos;
+  return first != std::string_view::npos && std::string_view("=+-@").contains(text[first]);
 }
 
 // As most cells are.

@@ -21,7 +21,7 @@ struct DetailsRow {
   std::string_view call() const { return std::string_view(name).substr(0, call_size); }
 
   // msprobe writes no row for a dropout.
-  bool is_optional() const { return call().find("dropout") != std::string_view::npos; }
+  bool is_optional() const { return call().contains("dropout"); }
 
   // Nothing for a blank cell.
   std::optional<double> operator[](v1::Metric metric) const {

@@ -11,7 +11,6 @@
 #include <system_error>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "common/text.h"
@@ -74,7 +73,7 @@ class Indexer : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Indexer> 
     }
     if (depth_ == kInData && section_ == "data") BeginEntry(key);
     if (depth_ == kInEntry) in_arguments_ = key == "input_args" || key == "input_kwargs";
-    skips_value_ = std::ranges::count(kKeysOfValues, key) > 0;
+    skips_value_ = std::ranges::contains(kKeysOfValues, key);
     return skips_value_ || Sign(key);
   }
 
@@ -106,7 +105,7 @@ class Indexer : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Indexer> 
     entry_ = nullptr;
     signature_.clear();
     in_arguments_ = false;
-    if (absl::StrContains(name, "Module")) return;
+    if (name.contains("Module")) return;
     const bool is_forward = absl::ConsumeSuffix(&name, ".forward");
     if (!is_forward && !absl::ConsumeSuffix(&name, ".backward")) {
       if (strays_++ == 0) first_stray_ = Shorten(name, kShownNameBytes);

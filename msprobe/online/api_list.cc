@@ -82,7 +82,7 @@ ApiList::ApiList(const std::vector<std::string>& apis) {
       api.globs.push_back(absl::StrReplaceAll(spelling, {{"@", bare}}));
     }
     for (const Kernels& kernels : kKernels) {
-      if (std::ranges::count(Words(kernels.apis), bare) == 0) continue;
+      if (!std::ranges::contains(Words(kernels.apis), bare)) continue;
       for (const std::string_view glob : Words(kernels.globs)) api.globs.emplace_back(glob);
       api.shared = kernels.globs;
     }

@@ -136,9 +136,8 @@ Calibration::Calibration(const Invocation& call) : call_(call), narrowest_(Narro
   }
   noise_ = std::max(working_noise_, DeclaredNoise());
   // A transposed convolution is the backward kernel under another name.
-  const bool transposed =
-      call.rule.has(kConvolution) &&
-      (call.FlagIs("transposed", true) || call.op.base_name.find("transpose") != std::string::npos);
+  const bool transposed = call.rule.has(kConvolution) && (call.FlagIs("transposed", true) ||
+                                                          call.op.base_name.contains("transpose"));
   if (call.rule.has(kRoundsAlongTheWay) || transposed) {
     const double roundings = call.rule.has(kConvolution) ? CountRoundings(call) : 1;
     noise_ = std::max(noise_, std::max(1.0, std::sqrt(roundings) / 4) * UnitRoundoff(*narrowest_));
@@ -151,7 +150,7 @@ double Calibration::DeclaredNoise() const {
   if (!product && !call_.rule.has(kConvolution)) return 0;
   if (narrowest_->fraction_bits == kFloatFractionBits) {
     // cuDNN's recurrent kernels follow its own switch, as its convolutions do.
-    const bool in_cudnn = call_.op.base_name.find("cudnn_") != std::string_view::npos;
+    const bool in_cudnn = call_.op.base_name.contains("cudnn_");
     const bool like_matmul = product && !call_.op.base_name.starts_with("_cudnn_rnn");
     const uint32_t bits = in_cudnn && call_.FlagIs("allow_tf32", true) ? kTf32FractionBits
                           : like_matmul ? opjudge_v1_Numerics_matmul_fraction_bits(numerics)

@@ -134,7 +134,7 @@ Grade GradeTensors(const Tensors& tensors, std::string_view api, Standard standa
   }
   report.measurements = survey.Measurements();
   for (const Measurement& measurement : calibrated) {
-    if (std::ranges::count(report.measurements, measurement.metric, &Measurement::metric) == 0) {
+    if (!std::ranges::contains(report.measurements, measurement.metric, &Measurement::metric)) {
       report.measurements.push_back(measurement);
     }
   }

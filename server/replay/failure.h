@@ -11,8 +11,7 @@ namespace opjudge {
 inline bool IsOutOfMemory(const std::exception& error) {
   const std::string_view text = error.what();
   return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
-         text.find("DefaultCPUAllocator") != std::string_view::npos ||
-         text.find("size calculation overflowed") != std::string_view::npos;
+         text.contains("DefaultCPUAllocator") || text.contains("size calculation overflowed");
 }
 
 // Without the stack trace, and short enough for a table.

@@ -29,7 +29,7 @@ namespace {
 using c10::IValue;
 
 bool IsOneOf(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, name) != names.end();
+  return std::ranges::contains(names, name);
 }
 
 bool IsAscendTraining(const Invocation& call) {
@@ -65,7 +65,7 @@ std::vector<int64_t> SequenceEnds(const Invocation& call) {
 Heads::Heads(const Invocation& call)
     : call_(call),
       layout_(LayoutOf(call)),
-      backward_(call.op.schema->name().find("_grad") != std::string::npos ||
+      backward_(call.op.schema->name().contains("_grad") ||
                 call.op.schema->name().ends_with("_backward")) {}
 
 std::optional<Heads> Heads::Of(const Invocation& call) {

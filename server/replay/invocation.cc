@@ -170,7 +170,7 @@ bool Invocation::Specifies(size_t result) const {
   // Each device has its own default driver, and each driver fills other results.
   if (op.base_name == "linalg_lstsq") return !Argument("driver").isNone();
   // Outside training, batch norm's saved statistics are empty on some devices and not on others.
-  const bool evaluates = op.base_name.find("batch_norm") != std::string_view::npos &&
+  const bool evaluates = op.base_name.contains("batch_norm") &&
                          (FlagIs("training", false) || op.base_name.ends_with("_no_training") ||
                           op.base_name.ends_with("_no_update"));
   return !evaluates || (result < returns.size() && returns[result].name().starts_with("running_"));

@@ -297,7 +297,7 @@ std::string_view BaseName(std::string_view op) {
 const Rule* FindRule(std::string_view op) {
   const std::string_view name = BaseName(op);
   for (const Rule& rule : kRules) {
-    if (std::ranges::count(NamesOf(rule), name) > 0) return &rule;
+    if (std::ranges::contains(NamesOf(rule), name)) return &rule;
   }
   return nullptr;
 }

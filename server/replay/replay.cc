@@ -33,7 +33,7 @@ class SilentWarnings : public c10::WarningHandler {
 class Aliases {
  public:
   explicit Aliases(const Invocation& call) {
-    if (call.inputs.size() < 2 || std::ranges::count(call.op.mutates, true) == 0) return;
+    if (call.inputs.size() < 2 || !std::ranges::contains(call.op.mutates, true)) return;
     std::vector<Extent> extents = ExtentsOf(call);
     std::ranges::sort(extents, {}, [](const Extent& extent) {
       return std::tuple(extent.storage, extent.tensor->scalar_type(), extent.begin);

@@ -81,9 +81,7 @@ class Selection {
   int64_t dim_ = 0;
 };
 
-int64_t SpatialDims(const Invocation& call) {
-  return call.op.base_name.find("3d") == std::string_view::npos ? 2 : 3;
-}
+int64_t SpatialDims(const Invocation& call) { return call.op.base_name.contains("3d") ? 3 : 2; }
 
 // The largest of `values` in each window. The kernel itself knows best where its windows lie.
 at::Tensor Pool(const Invocation& call, const at::Tensor& values) {

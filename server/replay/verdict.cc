@@ -38,7 +38,7 @@ class OutputLister {
     const uint32_t blob = opjudge_v1_Tensor_blob(tensor);
     if (is_result) {
       result_blobs_.push_back(blob);
-    } else if (std::ranges::count(result_blobs_, blob) > 0) {
+    } else if (std::ranges::contains(result_blobs_, blob)) {
       return;
     }
     const auto sizes = Items(opjudge_v1_Tensor_sizes, tensor);
@@ -72,7 +72,7 @@ bool IsStrided(const opjudge_v1_Value* value) {
   if (tensor == nullptr) return false;
   const auto sizes = Items(opjudge_v1_Tensor_sizes, tensor);
   const auto strides = Items(opjudge_v1_Tensor_strides, tensor);
-  if (std::ranges::count(sizes, 0) > 0) return false;
+  if (std::ranges::contains(sizes, 0)) return false;
   int64_t dense = 1;
   for (size_t dim = sizes.size(); dim-- > 0; dense *= sizes[dim]) {
     if (sizes[dim] > 1 && strides[dim] != dense) return true;

@@ -283,8 +283,7 @@ class Page {
     }
     Line(kIndent, absl::StrJoin(items, ", "));
     if (!group.first.reason.empty()) {
-      const bool ambiguous =
-          operators.size() > 1 && group.first.reason.find(group.first.op) == std::string::npos;
+      const bool ambiguous = operators.size() > 1 && !group.first.reason.contains(group.first.op);
       Line(kIndent, Paint(kDim, Printable(absl::StrCat(ambiguous ? group.first.op + ": " : "",
                                                        group.first.reason))));
     }

@@ -71,7 +71,7 @@ grpc::Status JudgeService::ServeAdmitted(grpc::ServerContext& context,
   const auto pass = gate_->Admit(context);
   if (!pass.ok()) return ToGrpc(pass.status());
   const std::string& name = (*pass)->name();
-  return ToGrpc(serve({name, std::ranges::count(readers_, name) > 0}));
+  return ToGrpc(serve({name, std::ranges::contains(readers_, name)}));
 }
 
 grpc::Status JudgeService::OpenRun(grpc::ServerContext* context, const v1::OpenRunRequest* request,

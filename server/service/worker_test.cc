@@ -167,7 +167,7 @@ TEST_F(WorkerTest, AnIdleProcessLetsGoOfAStreamThatHasEnded) {
   const std::string maps = absl::StrCat("/proc/", ProcessFor(context), "/maps");
   const auto is_mapped = [&] {
     std::ifstream file(maps);
-    return std::string(std::istreambuf_iterator(file), {}).find("memfd:") != std::string::npos;
+    return std::string(std::istreambuf_iterator(file), {}).contains("memfd:");
   };
   EXPECT_TRUE(is_mapped());
   context.reset();

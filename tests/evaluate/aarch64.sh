@@ -14,6 +14,6 @@ cd "$root"
   common/{channel,ledger,shared_memory}.cc
 for file in "$@"; do
   echo "$file"
-  "$compiler" -std=c++20 -O2 -DNDEBUG -Wall -Wextra -Wno-missing-field-initializers -iquote . \
+  "$compiler" -std=c++23 -O2 -DNDEBUG -Wall -Wextra -Wno-missing-field-initializers -iquote . \
     -iquote bazel-bin -idirafter "$libraries/include" -c "$file" -o /dev/null
 done

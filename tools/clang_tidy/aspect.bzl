@@ -12,7 +12,7 @@ _DEFINES = [
 def _toolchain_flags(ctx):
     """Gives Clang the headers that GCC uses, apart from GCC's own intrinsics."""
     toolchain = ctx.toolchains[_TOOLCHAIN]
-    flags = ["-xc++", "-std=c++20", "-nostdinc++"]
+    flags = ["-xc++", "-std=c++23", "-nostdinc++"]
     for folder in getattr(toolchain, "cc", toolchain).built_in_include_directories:
         if folder.endswith("/sysroot/usr/include"):
             flags.append("--sysroot=" + folder.removesuffix("/usr/include"))
