@@ -63,11 +63,11 @@ def load_entries() -> list[Any]:
     return list(op_db)
 
 
-def draw_samples(entry: Any, dtype: torch.dtype, count: int, seed: int) -> list[Any]:
+def draw_samples(entry: Any, dtype: torch.dtype, count: int, seed: int, device: str) -> list[Any]:
     torch.manual_seed(seed)
-    differentiable = entry.supports_autograd and dtype in entry.supported_backward_dtypes("cpu")
+    differentiable = entry.supports_autograd and dtype in entry.supported_backward_dtypes(device)
     differentiable &= dtype.is_floating_point
-    generated = entry.sample_inputs("cpu", dtype, requires_grad=differentiable, set_seed=False)
+    generated = entry.sample_inputs(device, dtype, requires_grad=differentiable, set_seed=False)
     samples = list(itertools.islice(generated, max(count, SAMPLES_TO_DRAW_FROM)))
     return random.Random(f"{seed} {dtype}").sample(samples, min(count, len(samples)))
 
@@ -164,18 +164,20 @@ def count_catches(judge: opjudge.Judge, recorder: Recorder, seed: int, found: Fi
             listing.append(f"{op.name()} output {index} {output.dtype}")
 
 
-def sweep(judge: opjudge.Judge, entries: list[Any], samples: int, seed: int) -> Findings:
+def sweep(
+    judge: opjudge.Judge, entries: list[Any], samples: int, seed: int, device: str = "cpu"
+) -> Findings:
     found = Findings()
     recorder = Recorder()
     seen = len(judge.verdicts())
     for entry, dtype in itertools.product(entries, DTYPES):
-        if dtype not in entry.supported_dtypes("cpu"):
+        if dtype not in entry.supported_dtypes(device):
             continue
         place = f"{entry.full_name} {dtype}"
-        for sample in draw_samples(entry, dtype, samples, seed):
+        for sample in draw_samples(entry, dtype, samples, seed, device):
             gradients: list[torch.Tensor] = []
             if error_of(entry, sample, gradients, contextlib.nullcontext()):
-                # PyTorch cannot run this sample on a CPU, or lacks its backward.
+                # PyTorch cannot run this sample there, or lacks its backward.
                 continue
             if error := error_of(entry, sample, gradients, judge.capture()):
                 found.raised.append(f"{place}: {error}")
@@ -192,12 +194,13 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--samples", type=int, default=5, help="at most, per entry and dtype")
     parser.add_argument("--entries", default="", help="a pattern that their names must contain")
+    parser.add_argument("--device", default="cpu", help="the one under test")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     entries = [entry for entry in load_entries() if re.search(options.entries, entry.full_name)]
     with opjudge.Judge() as judge:
-        found = sweep(judge, entries, options.samples, options.seed)
+        found = sweep(judge, entries, options.samples, options.seed, options.device)
 
     skips = [f"{what} ({count} calls)" for what, count in sorted(found.skips().items())]
     listings = {"false alarm": found.false_alarms(), "crash": found.crashes(), "skip": skips}
