@@ -166,6 +166,18 @@ def test_the_map_shows_where_the_errors_lie_and_the_finding_what_sets_them_apart
     assert [cell for cell, ratio in enumerate(cells["ratios"]) if ratio > 1] == [31 * 64]
 
 
+def test_the_map_shows_a_wrong_sign_bit():
+    x, signs = torch.full((4,), 2**60), torch.tensor([0, -(2**63), 0, 0])
+    with (
+        overridden("flip", lambda x, dims: x | signs),
+        opjudge.Judge(db="map.db") as judge,
+        judge.capture(),
+    ):
+        x.flip(0)
+    [cells] = data_of(report("map.db", "--format=html"))["maps"]
+    assert [ratio > 1 for ratio in cells["ratios"]] == [False, True, False, False]
+
+
 @pytest.mark.parametrize(
     ("flag", "status", "result"),
     [("--overflow-only", 0, "pass"), ("--ops=sin,erfinv", 2, "incomplete")],

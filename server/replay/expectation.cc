@@ -140,8 +140,8 @@ at::Tensor RatiosOf(const Expectation& expectation) {
   at::Tensor right = Same(actual, expected).logical_or(allowed.isinf());
   if (expectation.demand == opjudge_v1_DEMAND_VALUES_OR_ZERO) right.logical_or_(actual.eq(0));
   return (actual - expected)
-      .abs_()
       .to(allowed.scalar_type())
+      .abs_()
       .div_(allowed)
       .nan_to_num_(HUGE_VAL)
       .masked_fill_(right, 0);
