@@ -86,3 +86,10 @@ sh_test(
         "//:docs/bench-function-list.md",
     ],
 )
+
+cc_library(
+    name = "dropout_mask",
+    srcs = ["dropout_mask.cc"],
+    hdrs = ["dropout_mask.h"],
+    deps = ["@conda//:torch"],
+)

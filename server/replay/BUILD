@@ -324,14 +324,6 @@ cc_library(
 )
 
 cc_library(
-    name = "dropout_mask",
-    srcs = ["dropout_mask.cc"],
-    hdrs = ["dropout_mask.h"],
-    visibility = ["//server/bench_functions:__subpackages__"],
-    deps = ["@conda//:torch"],
-)
-
-cc_library(
     name = "random_law",
     srcs = ["random_law.cc"],
     hdrs = ["random_law.h"],
@@ -359,7 +351,6 @@ cc_library(
     hdrs = ["random.h"],
     deps = [
         ":claims",
-        ":dropout_mask",
         ":failure",
         ":invocation",
         ":random_law",
@@ -367,6 +358,7 @@ cc_library(
         ":replay",
         ":tensor_logic",
         ":verdict",
+        "//server/bench_functions:dropout_mask",
         "//server/standards:calibrated",
         "@conda//:torch",
     ],

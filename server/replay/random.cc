@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include "server/bench_functions/dropout_mask.h"
 #include "server/replay/claims.h"
-#include "server/replay/dropout_mask.h"
 #include "server/replay/failure.h"
 #include "server/replay/random_law.h"
 #include "server/replay/random_statistics.h"

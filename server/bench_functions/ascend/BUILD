@@ -20,7 +20,7 @@ cc_library(
     srcs = ["activations.cc"],
     deps = [
         "//server/bench_functions:bench_function",
-        "//server/replay:dropout_mask",
+        "//server/bench_functions:dropout_mask",
         "@conda//:torch",
     ],
     alwayslink = True,

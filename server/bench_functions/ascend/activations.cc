@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "server/bench_functions/bench_function.h"
-#include "server/replay/dropout_mask.h"
+#include "server/bench_functions/dropout_mask.h"
 
 namespace opjudge::bench::ascend {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/replay/dropout_mask.h"
+#include "server/bench_functions/dropout_mask.h"
 
 #include <ATen/ops/arange.h>
 #include <c10/util/accumulate.h>
